@@ -1,0 +1,54 @@
+package harness
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/harness/harness/activities"
+	"github.com/harness/harness/agent"
+)
+
+// Ask is [Session.Run] for an answer of type T; see [agent.SchemaFor]. An
+// answer that does not fit is sent back for repair, which counts as an
+// iteration. It is an error if the session stops without an answer.
+func Ask[T any](ctx context.Context, s *Session, text string) (answer T, err error) {
+	schema, err := agent.SchemaFor[T]()
+	if err != nil {
+		return answer, err
+	}
+	status, err := s.run(ctx, text, schema)
+	switch {
+	case err != nil:
+		return answer, err
+	case status.State != agent.Done:
+		return answer, fmt.Errorf("%w: %s waits for a person: %s", ErrStopped, s.id, status.Reason)
+	}
+	return answer, json.Unmarshal([]byte(status.Answer), &answer)
+}
+
+// expect sets the schema of the next answer, or removes that of the last.
+func (s *Session) expect(ctx context.Context, schema json.RawMessage) error {
+	if len(schema) == 0 {
+		if record, err := s.Record(ctx); err != nil || len(record.Settings.OutputSchema) == 0 {
+			return nil //nolint:nilerr // a client without the store has no schema to remove
+		}
+		schema = json.RawMessage("null")
+	}
+	return s.Resume(ctx, agent.Settings{OutputSchema: schema})
+}
+
+// typedAnswer returns what tells the model of a schema, and what holds it to that.
+func typedAnswer(raw json.RawMessage) (agent.Provider, agent.Evaluator, error) {
+	schema, err := agent.CompileSchema(raw)
+	note := func(context.Context, *agent.Session) (string, error) {
+		return "Your final answer must be JSON, and nothing else, that matches this schema: " + string(raw), nil
+	}
+	check := func(_ context.Context, turn *agent.Turn) (agent.Verdict, error) {
+		if err := schema.Check([]byte(turn.Answer)); err != nil {
+			return agent.Verdict{Continue: true, Feedback: fmt.Sprintf("Your answer does not match the schema: %v. Reply with the corrected JSON alone.", err)}, nil
+		}
+		return agent.Verdict{}, nil
+	}
+	return agent.Provider{Name: "answer", Note: note}, agent.Evaluator{Name: activities.SchemaEvaluator, Short: true, Evaluate: check}, err
+}
