@@ -1,0 +1,5 @@
+package console
+
+import "golang.org/x/sys/unix"
+
+const getAttributes, setAndFlush = unix.TIOCGETA, unix.TIOCSETAF
