@@ -10,6 +10,7 @@ import (
 
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/compaction"
+	"github.com/harness/harness/internal/validator"
 	"github.com/harness/harness/providers/files"
 	"github.com/harness/harness/providers/memory"
 	"github.com/harness/harness/providers/shell"
@@ -179,7 +180,7 @@ func (cfg Config) checkSettings() error {
 		return fmt.Errorf("Config.Settings.Until: %w", err)
 	}
 	if schema := cfg.Settings.OutputSchema; len(schema) > 0 {
-		if _, err := agent.CompileSchema(schema); err != nil {
+		if _, err := validator.Compile(schema); err != nil {
 			return fmt.Errorf("Config.Settings.OutputSchema: %w", err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/harness/harness/activities"
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/validator"
 )
 
 // Ask is [Session.Run] for an answer of type T; see [agent.SchemaFor]. An
@@ -40,7 +41,7 @@ func (s *Session) expect(ctx context.Context, schema json.RawMessage) error {
 
 // typedAnswer returns what tells the model of a schema, and what holds it to that.
 func typedAnswer(raw json.RawMessage) (agent.Provider, agent.Evaluator, error) {
-	schema, err := agent.CompileSchema(raw)
+	schema, err := validator.Compile(raw)
 	note := func(context.Context, *agent.Session) (string, error) {
 		return "Your final answer must be JSON, and nothing else, that matches this schema: " + string(raw), nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/internal/text"
+	"github.com/harness/harness/internal/validator"
 )
 
 // kit is an agent made ready for one session.
@@ -30,7 +31,7 @@ type kit struct {
 type tool struct {
 	agent.Tool
 	provider string
-	schema   func() (*agent.Schema, error)
+	schema   func() (*validator.Schema, error)
 }
 
 func (a *Activities) newKit(ctx context.Context, s *agent.Session) (*kit, error) {
@@ -70,7 +71,7 @@ func (k *kit) add(provider string, t agent.Tool) error {
 		return fmt.Errorf("providers %s and %s both have a tool named %s", other.provider, provider, t.Name)
 	}
 	t.Schema = compacted(t.Schema)
-	k.tools[t.Name] = &tool{t, provider, sync.OnceValues(func() (*agent.Schema, error) { return agent.CompileSchema(t.Schema) })}
+	k.tools[t.Name] = &tool{t, provider, sync.OnceValues(func() (*validator.Schema, error) { return validator.Compile(t.Schema) })}
 	k.prompt.Tools = append(k.prompt.Tools, t.ToolSpec)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/validator"
 	"github.com/harness/harness/signals"
 )
 
@@ -208,7 +209,7 @@ func (f *format) check() error {
 	if !bytes.HasPrefix(f.Schema, []byte("{")) || len(f.Schema) > agent.MaxOutputSchema {
 		return invalid("text.format.schema", "the schema must be an object of at most %d bytes", agent.MaxOutputSchema)
 	}
-	if _, err := agent.CompileSchema(f.Schema); err != nil {
+	if _, err := validator.Compile(f.Schema); err != nil {
 		return invalid("text.format.schema", "%.300s", err)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/internal/home"
+	"github.com/harness/harness/internal/validator"
 	"github.com/harness/harness/model"
 	"github.com/harness/harness/providers/mode"
 	"github.com/harness/harness/signals"
@@ -95,7 +96,7 @@ func (c *Config) settings() (agent.Settings, error) {
 	if c.SchemaFile != "" {
 		content, err := ReadText(c.SchemaFile)
 		if err == nil {
-			_, err = agent.CompileSchema(json.RawMessage(content))
+			_, err = validator.Compile(json.RawMessage(content))
 		}
 		if err != nil {
 			return s, fmt.Errorf("output schema %s: %w", c.SchemaFile, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/validator"
 )
 
 // Driver calls one provider's tools for one session.
@@ -42,7 +43,7 @@ func (d *Driver) Prepare(name, arguments string) (agent.Tool, *agent.Call) {
 	i := slices.IndexFunc(tools, func(t agent.Tool) bool { return t.Name == name })
 	require.NotEqual(d.T, -1, i, "no tool %s", name)
 	require.NoError(d.T, tools[i].Validate())
-	schema, err := agent.CompileSchema(tools[i].Schema)
+	schema, err := validator.Compile(tools[i].Schema)
 	require.NoError(d.T, err)
 	require.NoError(d.T, schema.Check(json.RawMessage(arguments)))
 	call := agent.ToolCall{Name: name, Arguments: json.RawMessage(arguments)}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/internal/text"
+	"github.com/harness/harness/internal/validator"
 )
 
 // Limits on what a server gives, in bytes but for the first.
@@ -133,7 +134,7 @@ func usableSchema(remote *sdk.Tool) (json.RawMessage, error) {
 		delete(schema, "$schema")
 	}
 	data, _ := json.Marshal(schema)
-	_, err := agent.CompileSchema(data)
+	_, err := validator.Compile(data)
 	return data, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/validator"
 )
 
 func TestInspect(t *testing.T) {
@@ -38,7 +39,7 @@ func TestInspect(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 
-	schema, err := agent.CompileSchema(r.tool().Schema)
+	schema, err := validator.Compile(r.tool().Schema)
 	require.NoError(t, err)
 	assert.Error(t, schema.Check([]byte(`{"command":"ls","requires_approval":false}`)))
 }

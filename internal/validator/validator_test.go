@@ -1,15 +1,15 @@
-package agent_test
+package validator_test
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/validator"
 )
 
 type order struct {
@@ -21,13 +21,13 @@ type order struct {
 	} `json:"items,omitempty"`
 }
 
-func compile(t testing.TB, raw string) *agent.Schema {
-	schema, err := agent.CompileSchema(json.RawMessage(raw))
+func compile(t testing.TB, raw string) *validator.Schema {
+	schema, err := validator.Compile(json.RawMessage(raw))
 	require.NoError(t, err)
 	return schema
 }
 
-func orderSchema(t testing.TB) *agent.Schema {
+func orderSchema(t testing.TB) *validator.Schema {
 	raw, err := agent.SchemaFor[order]()
 	require.NoError(t, err)
 	require.NotContains(t, string(raw), "null")
@@ -69,7 +69,32 @@ func TestSchemaErrorsDoNotEchoLargeValues(t *testing.T) {
 	require.Less(t, len(err.Error()), 700)
 }
 
-func TestCompileSchema(t *testing.T) {
+// references each lead to a schema for a string.
+var references = []string{
+	`{"$ref":"#/$defs/a%20b","$defs":{"a b":{"type":"string"}}}`,
+	`{"$ref":"#a","$defs":{"a":{"$anchor":"a","type":"string"}}}`,
+	`{"$dynamicRef":"#a","$defs":{"a":{"$dynamicAnchor":"a","type":"string"}}}`,
+	`{"$id":"urn:root","$ref":"#/$defs/a","$defs":{"a":{"type":"string"}}}`,
+	`{"$id":"https://a.test/root","$ref":"item","$defs":{"a":{"$id":"item","type":"string"}}}`,
+	`{"$schema":"draft-07","$id":"https://a.test/root","$ref":"#/definitions/a","definitions":{"a":{"type":"string"}}}`,
+	`{"$schema":"draft-07","$ref":"#a","definitions":{"a":{"$id":"#a","type":"string"}}}`,
+}
+
+var unusable = []string{
+	`{`, `{"type":1}`, `{"$ref":"#/$defs/missing"}`, `{"pattern":"("}`,
+	`{"$ref":"#/not"}`,
+	`{"$ref":"#"}`,
+	`{"$REF":"#"}`,
+	`{"allOf":[{"$ref":"#/allOf/+0"}]}`,
+	`{"$ref":"#top","$anchor":"top"}`,
+	`{"$id":"https://a.test/root","$ref":"root"}`,
+	`{"properties":{"a":{"$id":"https://a.test/a","$ref":"#"}}}`,
+	`{"$schema":"draft-07","$id":"#top","not":{"$ref":"#top"}}`,
+	`{"$id":"https://a.test/root","$dynamicAnchor":"a","$ref":"b","$defs":{"b":{"$id":"b","$dynamicRef":"#a","$defs":{"c":{"$dynamicAnchor":"a"}}}}}`,
+	`{"properties":{"a":{"$ref":"#/$defs/a~1b"}},"$defs":{"a/b":{"anyOf":[{"not":{"$ref":"#/properties/a"}}]}}}`,
+}
+
+func TestCompile(t *testing.T) {
 	for _, draft := range []string{"http://json-schema.org/draft-04/schema#", "https://json-schema.org/draft/2019-09/schema", "https://json-schema.org/draft/2020-12/schema#"} {
 		schema := compile(t, `{"$schema":"`+draft+`","type":"object"}`)
 		require.NoError(t, schema.Check(json.RawMessage(`{}`)), draft)
@@ -77,13 +102,12 @@ func TestCompileSchema(t *testing.T) {
 	}
 	tree := compile(t, `{"type":"object","properties":{"child":{"allOf":[{"$ref":"#"}]}}}`)
 	require.Error(t, tree.Check(json.RawMessage(`{"child":{"child":1}}`)))
-	for _, raw := range []string{
-		`{`, `{"type":1}`, `{"$ref":"#/$defs/missing"}`, `{"pattern":"("}`,
-		`{"$ref":"#"}`,
-		`{"$ref":"#top","$anchor":"top"}`,
-		`{"properties":{"a":{"$ref":"#/$defs/a~1b"}},"$defs":{"a/b":{"anyOf":[{"not":{"$ref":"#/properties/a"}}]}}}`,
-	} {
-		_, err := agent.CompileSchema(json.RawMessage(raw))
+	for _, raw := range references {
+		require.Error(t, compile(t, raw).Check(json.RawMessage(`1`)), raw)
+		require.NoError(t, compile(t, raw).Check(json.RawMessage(`"a"`)), raw)
+	}
+	for _, raw := range unusable {
+		_, err := validator.Compile(json.RawMessage(raw))
 		require.ErrorContains(t, err, "JSON Schema", raw)
 	}
 }
@@ -96,50 +120,42 @@ func TestMainArgument(t *testing.T) {
 	require.False(t, ok)
 }
 
+// What passes has the required fields with their types, and no unknown one with
+// a value. What fails is explained briefly.
 func FuzzCheck(f *testing.F) {
 	f.Add(`{"count":1,"shop":"a","items":[{"name":"b","note":null}]}`)
 	f.Add(`{"items":[null,{"x":[]}],"count":1e400}`)
 	schema := orderSchema(f)
 	f.Fuzz(func(t *testing.T, arguments string) {
-		if err := schema.Check(json.RawMessage(arguments)); err == nil {
-			require.True(t, json.Valid([]byte(arguments)))
-		} else if !strings.HasPrefix(err.Error(), "not JSON") {
-			require.Less(t, len(err.Error()), 700)
+		if err := schema.Check(json.RawMessage(arguments)); err != nil {
+			require.True(t, len(err.Error()) < 700 || strings.HasPrefix(err.Error(), "not JSON"), err)
+			return
+		}
+		var fields map[string]any
+		require.NoError(t, json.Unmarshal([]byte(arguments), &fields))
+		require.IsType(t, 0.0, fields["count"])
+		require.IsType(t, "", fields["shop"])
+		for name, value := range fields {
+			require.True(t, value == nil || name == "count" || name == "shop" || name == "items", name)
 		}
 	})
 }
 
-func TestNewTool(t *testing.T) {
-	soldOut := errors.New("sold out")
-	tool := agent.NewTool("buy", "Buy.", func(ctx context.Context, in order) (map[string]string, error) {
-		if in.Count > 1 {
-			return nil, soldOut
+// A schema comes from an MCP server or an HTTP caller. One that compiles judges
+// any value without bringing the worker down, and the same way each time.
+func FuzzCompile(f *testing.F) {
+	for _, raw := range slices.Concat(references, unusable) {
+		f.Add(raw, `{"a":[1,"b",null]}`)
+	}
+	f.Add(`{"properties":{"a":{"items":{"enum":[1],"multipleOf":2},"uniqueItems":true}},"required":["a"],"additionalProperties":false}`, `{"a":[1,1]}`)
+	f.Fuzz(func(t *testing.T, raw, value string) {
+		schema, err := validator.Compile(json.RawMessage(raw))
+		if err != nil {
+			require.ErrorContains(t, err, "JSON Schema")
+			return
 		}
-		return map[string]string{"key": agent.CallFrom(ctx).Key, "shop": in.Shop}, nil
+		passes := schema.Check(json.RawMessage(value)) == nil
+		require.True(t, !passes || json.Valid([]byte(value)))
+		require.Equal(t, passes, schema.Check(json.RawMessage(value)) == nil)
 	})
-	run := func(arguments string) (agent.Result, error) {
-		return tool.Run(t.Context(), &agent.Call{Key: "k", ToolCall: agent.ToolCall{Arguments: json.RawMessage(arguments)}})
-	}
-	result, err := run(`{"count":1,"shop":"<a&b>"}`)
-	require.NoError(t, err)
-	require.Equal(t, `{"key":"k","shop":"<a&b>"}`, result.Text)
-	_, err = run(`{"count":2}`)
-	require.ErrorIs(t, err, soldOut)
-	_, err = run(`{"count":1e30}`)
-	require.EqualError(t, err, "invalid arguments: count: expected int, got number 1e30")
-	require.Nil(t, agent.CallFrom(t.Context()))
-}
-
-func TestToolValidate(t *testing.T) {
-	none := func(context.Context, struct{}) (string, error) { return "", nil }
-	require.NoError(t, agent.NewTool("a-b_1", "", none).Validate())
-	for want, tool := range map[string]agent.Tool{
-		"a name is":        agent.NewTool("a.b", "", none),
-		"1 to 64":          agent.NewTool(strings.Repeat("a", 65), "", none),
-		"no Run":           {ToolSpec: agent.ToolSpec{Name: "a"}},
-		"must be a struct": agent.NewTool("a", "", func(context.Context, string) (string, error) { return "", nil }),
-		"chan":             agent.NewTool("a", "", func(context.Context, struct{ C chan int }) (string, error) { return "", nil }),
-	} {
-		require.ErrorContains(t, tool.Validate(), want)
-	}
 }
