@@ -20,10 +20,9 @@ import (
 //	file_access_write#1f0c...  exactly the arguments with this digest
 type Rule string
 
-// Limits on rules.
 const (
-	MaxRules      = 500
-	MaxRuleLength = 1000
+	maxRules      = 500
+	maxRuleLength = 1000
 )
 
 var ruleSyntax = regexp.MustCompile(`(?s)^([A-Za-z0-9_*-]+)(?:\((.*\S.*)\)|(\{.*\}|#[0-9a-f]{32}))?$`)
@@ -35,12 +34,12 @@ func (r Rule) parts() (tool, pattern, exact string) {
 	return "", "", ""
 }
 
-// Validate reports a rule that cannot be read.
+// Validate reports a rule that cannot be read, or is longer than 1,000 bytes.
 func (r Rule) Validate() error {
 	tool, pattern, exact := r.parts()
 	switch {
-	case len(r) > MaxRuleLength:
-		return fmt.Errorf("rule %.40q... is longer than %d bytes", r, MaxRuleLength)
+	case len(r) > maxRuleLength:
+		return fmt.Errorf("rule %.40q... is longer than %d bytes", r, maxRuleLength)
 	case tool == "", strings.HasPrefix(exact, "{") && !json.Valid([]byte(exact)):
 		return fmt.Errorf("rule %q is not TOOL or TOOL(PATTERN), as in run_shell(go test *)", r)
 	case strings.HasPrefix(tool, "file_") && !doublestar.ValidatePattern(pattern):
@@ -107,11 +106,11 @@ type Rules struct {
 	Deny  []Rule `json:"deny,omitempty"`
 }
 
-// Validate reports the first rule that cannot be read.
+// Validate reports the first rule that cannot be read, or that there are more than 500.
 func (r Rules) Validate() error {
 	all := slices.Concat(r.Allow, r.Ask, r.Deny)
-	if len(all) > MaxRules {
-		return fmt.Errorf("%d rules are more than the limit of %d", len(all), MaxRules)
+	if len(all) > maxRules {
+		return fmt.Errorf("%d rules are more than the limit of %d", len(all), maxRules)
 	}
 	for _, rule := range all {
 		if err := rule.Validate(); err != nil {

@@ -98,7 +98,7 @@ func TestRulesThatCannotBeRead(t *testing.T) {
 	for _, rule := range []agent.Rule{"", "run shell", "a(", "a()", "a( )", "(b)", "a(b)c", "a{b}", "a#12", "file_access_read([a)", agent.Rule(strings.Repeat("a", 1001))} {
 		require.Error(t, agent.Rules{Ask: []agent.Rule{rule}}.Validate(), "%q", rule)
 	}
-	require.ErrorContains(t, agent.Rules{Allow: slices.Repeat([]agent.Rule{"a"}, agent.MaxRules+1)}.Validate(), "limit")
+	require.ErrorContains(t, agent.Rules{Allow: slices.Repeat([]agent.Rule{"a"}, 501)}.Validate(), "limit")
 }
 
 func TestWithAndWithout(t *testing.T) {

@@ -14,6 +14,7 @@ const (
 
 // Count returns the number of o200k_base tokens in text. Text that spells a
 // special token is ordinary text. The time it takes is linear in any input.
+// The first text that is counted waits for the vocabulary to load.
 func Count(text string) int { return countTo(text, math.MaxInt) }
 
 // CountMessage counts m as the model sees it. It ignores m.Tokens.

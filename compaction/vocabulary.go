@@ -7,10 +7,6 @@ import (
 	loader "github.com/pkoukk/tiktoken-go-loader"
 )
 
-// Warm starts to load the vocabulary in the background, so that the first
-// count need not wait for it.
-func Warm() { go loadVocabulary() }
-
 const (
 	rankBits = 18
 	noRank   = 1<<rankBits - 1

@@ -21,10 +21,9 @@ import (
 const (
 	// Model is the name that the server lists. It answers to any name.
 	Model = "scripted"
-	// DefaultWindow is the context window that the server lists, in tokens.
-	DefaultWindow = 128_000
 
-	maxBody = 256 << 20
+	defaultWindow = 128_000
+	maxBody       = 256 << 20
 )
 
 // Server is a scripted model on a loopback port.
@@ -54,7 +53,8 @@ type Option func(*Server)
 // WithKey makes the server answer 401 to any other key.
 func WithKey(key string) Option { return func(s *Server) { s.key = key } }
 
-// WithWindow sets the context window that the server lists. Zero lists none.
+// WithWindow sets the context window that the server lists, in place of 128,000
+// tokens. Zero lists none.
 func WithWindow(tokens int) Option { return func(s *Server) { s.window = tokens } }
 
 // WithAddr listens on a given host and port, to play a server that comes back.
@@ -73,7 +73,7 @@ func Unparsed() Option { return func(s *Server) { s.unrecorded, s.unparsed = tru
 
 // NewServer starts a server. It panics if it cannot listen.
 func NewServer(script Script, options ...Option) *Server {
-	s := &Server{script: script, addr: "127.0.0.1:0", window: DefaultWindow}
+	s := &Server{script: script, addr: "127.0.0.1:0", window: defaultWindow}
 	s.buffers.New = func() any { return new(bytes.Buffer) }
 	for _, option := range options {
 		option(s)

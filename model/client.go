@@ -52,8 +52,8 @@ func New(cfg Config) (*Client, error) {
 		return nil, err
 	}
 	cfg.API = cmp.Or(cfg.API, p.api, Chat)
-	cfg.FirstTokenTimeout.Duration = cmp.Or(cfg.FirstTokenTimeout.Duration, DefaultFirstTokenTimeout)
-	cfg.IdleTimeout.Duration = cmp.Or(cfg.IdleTimeout.Duration, DefaultIdleTimeout)
+	cfg.FirstTokenTimeout.Duration = cmp.Or(cfg.FirstTokenTimeout.Duration, defaultFirstTokenTimeout)
+	cfg.IdleTimeout.Duration = cmp.Or(cfg.IdleTimeout.Duration, defaultIdleTimeout)
 	switch cfg.MaxOutputField {
 	case maxTokens:
 		p.quirks &^= completionTokens

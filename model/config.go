@@ -26,8 +26,8 @@ const (
 // The default timeouts allow for a large prompt on a local model, and for a
 // server that stays silent while the model thinks or writes a tool call.
 const (
-	DefaultFirstTokenTimeout = 30 * time.Minute
-	DefaultIdleTimeout       = 10 * time.Minute
+	defaultFirstTokenTimeout = 30 * time.Minute
+	defaultIdleTimeout       = 10 * time.Minute
 )
 
 // Config describes an endpoint. The zero value is OpenAI, with no key or model.
@@ -64,7 +64,8 @@ type Config struct {
 	NullContent bool `toml:"null-content,omitempty" json:"null_content,omitempty"`
 
 	// FirstTokenTimeout bounds the wait for a reply to begin, and IdleTimeout
-	// each pause after that. Keep-alive events count for neither.
+	// each pause after that: 30 and 10 minutes if zero. Keep-alive events count
+	// for neither.
 	FirstTokenTimeout Duration `toml:"first-token-timeout,omitempty" json:"first_token_timeout,omitzero"`
 	IdleTimeout       Duration `toml:"idle-timeout,omitempty" json:"idle_timeout,omitzero"`
 }

@@ -50,7 +50,7 @@ func TestLoadedWindow(t *testing.T) {
 
 func TestWindowIsAskedAnew(t *testing.T) {
 	client, server := serve(t, model.Config{APIKey: key}, harnesstest.Steps(), harnesstest.WithKey(key))
-	assert.Equal(t, harnesstest.DefaultWindow, client.Window(t.Context(), "gpt-4.1"))
+	assert.Equal(t, 128_000, client.Window(t.Context(), "gpt-4.1"))
 	server.SetWindow(8192)
 	assert.Equal(t, 8192, client.Window(t.Context(), "gpt-4.1"))
 	server.Close()

@@ -18,7 +18,7 @@ import (
 
 // Register adds the session workflow and its activities to a worker.
 func Register(w sdk.Registry, a *activities.Activities) {
-	compaction.Warm()
+	go compaction.Count("warm") // so that the first step need not wait for the vocabulary
 	w.RegisterWorkflowWithOptions(workflows.Session, workflow.RegisterOptions{Name: signals.Workflow})
 	w.RegisterActivityWithOptions(a.Load, activity.RegisterOptions{Name: payload.LoadActivity})
 	w.RegisterActivityWithOptions(a.Configure, activity.RegisterOptions{Name: payload.ConfigureActivity})
