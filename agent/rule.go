@@ -25,13 +25,15 @@ const (
 	maxRuleLength = 1000
 )
 
-var ruleSyntax = regexp.MustCompile(`(?s)^([A-Za-z0-9_*-]+)(?:\((.*\S.*)\)|(\{.*\}|#[0-9a-f]{32}))?$`)
+var ruleSyntax = regexp.MustCompile(`(?s)^([A-Za-z0-9_*-]+)(?:\((.+)\)|(\{.*\}|#[0-9a-f]{32}))?$`)
 
 func (r Rule) parts() (tool, pattern, exact string) {
-	if m := ruleSyntax.FindStringSubmatch(string(r)); m != nil {
-		return m[1], strings.TrimSpace(m[2]), m[3]
+	m := ruleSyntax.FindStringSubmatch(string(r))
+	// A blank pattern must not be taken for none, which would match every call.
+	if m == nil || m[2] != "" && strings.TrimSpace(m[2]) == "" {
+		return "", "", ""
 	}
-	return "", "", ""
+	return m[1], strings.TrimSpace(m[2]), m[3]
 }
 
 // Validate reports a rule that cannot be read, or is longer than 1,000 bytes.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -95,7 +96,7 @@ func TestAnOpaqueSubjectIsNeverAllowedByAPattern(t *testing.T) {
 }
 
 func TestRulesThatCannotBeRead(t *testing.T) {
-	for _, rule := range []agent.Rule{"", "run shell", "a(", "a()", "a( )", "(b)", "a(b)c", "a{b}", "a#12", "file_access_read([a)", agent.Rule(strings.Repeat("a", 1001))} {
+	for _, rule := range []agent.Rule{"", "run shell", "a(", "a()", "a( )", "a(\u00a0)", "a(\v)", "(b)", "a(b)c", "a{b}", "a#12", "file_access_read([a)", agent.Rule(strings.Repeat("a", 1001))} {
 		require.Error(t, agent.Rules{Ask: []agent.Rule{rule}}.Validate(), "%q", rule)
 	}
 	require.ErrorContains(t, agent.Rules{Allow: slices.Repeat([]agent.Rule{"a"}, 501)}.Validate(), "limit")
@@ -134,17 +135,31 @@ func TestATextPatternAgreesWithARegularExpression(t *testing.T) {
 	})
 }
 
-// Whatever a rule would allow, the same rule denies.
+// Whatever a rule would allow, the same rule denies or asks about. It touches
+// only the tools that it names, and a text pattern means what a regular
+// expression does. Any arguments have an exact rule.
 func FuzzRule(f *testing.F) {
 	f.Add("run_shell(go test *)", "go test ./...")
 	f.Add("file_*(**/[!a-z]*.{md,txt})", "docs/README.md")
+	f.Add("\u00a0", "a")
 	f.Add(`deploy{"a":1}`, `{"a":1}`)
 	f.Add("*("+strings.Repeat("*a", 50)+"b)", strings.Repeat("a", 500))
 	f.Fuzz(func(t *testing.T, rule, text string) {
-		_ = agent.Rule(rule).Validate()
 		for _, target := range []agent.Target{shell(text), file(text), deploy(text)} {
 			allows, denies := effect(agent.Rule(rule), target)
 			require.True(t, denies || !allows)
+			require.Equal(t, denies, agent.Rules{Ask: []agent.Rule{agent.Rule(rule)}}.Asks(target))
+			require.True(t, !denies || agent.Rule(rule).Names(target.Tool))
+		}
+		if wrapped := agent.Rule("t(" + rule + ")"); wrapped.Validate() == nil && utf8.ValidString(rule) && utf8.ValidString(text) {
+			expression := "(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(rule)), `\*`, ".*") + "$"
+			allows, _ := effect(wrapped, agent.Target{Tool: "t", Subjects: []agent.Subject{{Text: text}}})
+			require.Equal(t, regexp.MustCompile(expression).MatchString(text), allows)
+		}
+		if strings.HasPrefix(text, "{") && json.Valid([]byte(text)) {
+			exact := agent.Rules{Allow: []agent.Rule{agent.ExactRule("deploy", json.RawMessage(text))}}
+			require.NoError(t, exact.Validate())
+			require.True(t, exact.Allows(deploy(text)))
 		}
 	})
 }
