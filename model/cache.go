@@ -2,9 +2,11 @@ package model
 
 import (
 	"bytes"
-	"container/list"
+	"math"
 	"slices"
 	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/harness/harness/agent"
 )
@@ -15,52 +17,47 @@ var conversations = newCache(320 << 20)
 // cache keeps encoded conversations, and drops the least recently used once
 // they exceed a number of bytes.
 type cache struct {
-	mu    sync.Mutex
-	room  int
-	order list.List // of *conversation, most recent first
-	byKey map[string]*list.Element
+	mu   sync.Mutex
+	room int
+	held *simplelru.LRU[string, *conversation]
 }
 
-func newCache(bytes int) *cache { return &cache{room: bytes, byKey: map[string]*list.Element{}} }
+func newCache(bytes int) *cache {
+	c := &cache{room: bytes}
+	c.held, _ = simplelru.NewLRU(math.MaxInt, func(_ string, conv *conversation) { c.room += conv.cost }) // fails only for a size below 1
+	return c
+}
 
 // take removes and returns a conversation, so that its holder needs no lock. On
 // a miss it returns an empty one.
 func (c *cache) take(key string) *conversation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e, ok := c.byKey[key]; ok {
-		return c.remove(e)
+	conv, ok := c.held.Peek(key)
+	if !ok {
+		return &conversation{}
 	}
-	return &conversation{}
+	c.held.Remove(key)
+	return conv
 }
 
 func (c *cache) put(key string, conv *conversation) {
 	if key == "" {
 		return
 	}
-	conv.key, conv.cost = key, conv.footprint()
+	conv.cost = conv.footprint()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e, ok := c.byKey[key]; ok {
-		c.remove(e)
-	}
-	c.byKey[key] = c.order.PushFront(conv)
+	c.held.Remove(key) // replacing it would not give its room back
+	c.held.Add(key, conv)
 	for c.room -= conv.cost; c.room < 0; {
-		c.remove(c.order.Back())
+		c.held.RemoveOldest()
 	}
-}
-
-func (c *cache) remove(e *list.Element) *conversation {
-	conv := c.order.Remove(e).(*conversation)
-	delete(c.byKey, conv.key)
-	c.room += conv.cost
-	return conv
 }
 
 // conversation is the encoded form of the last request under one key, beside
 // what it was encoded from.
 type conversation struct {
-	key  string
 	cost int
 
 	dialect  dialect

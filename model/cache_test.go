@@ -77,9 +77,9 @@ func TestCacheIsBoundedByBytes(t *testing.T) {
 		put(fmt.Sprint(i), 10_000)
 		put("busy", 10_000)
 	}
-	assert.Len(t, c.byKey, 4)
-	assert.Contains(t, c.byKey, "busy")
+	assert.Len(t, c.held.Keys(), 4)
+	assert.Contains(t, c.held.Keys(), "busy")
 	put("huge", 100_000)
-	assert.NotContains(t, c.byKey, "huge")
+	assert.NotContains(t, c.held.Keys(), "huge")
 	assert.GreaterOrEqual(t, c.room, 0)
 }

@@ -129,7 +129,7 @@ func (c Config) locate() (preset, string) {
 		address := cmp.Or(c.BaseURL, c.Endpoint)
 		return presetAt(address), address
 	}
-	p, _ := presetNamed(cmp.Or(c.Endpoint, "openai"))
+	p := presetNamed(cmp.Or(c.Endpoint, "openai"))
 	return p, cmp.Or(c.BaseURL, p.url)
 }
 

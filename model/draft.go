@@ -107,7 +107,7 @@ func (d *draft) header(v gjson.Result) {
 		return
 	}
 	count := func(last int, paths ...string) int {
-		return cmp.Or(int(min(max(first(u, paths...).Int(), 0), 1<<30)), last)
+		return cmp.Or(tokens(first(u, paths...)), last)
 	}
 	d.usage.InputTokens = count(d.usage.InputTokens, "prompt_tokens", "input_tokens")
 	d.usage.OutputTokens = count(d.usage.OutputTokens, "completion_tokens", "output_tokens")

@@ -53,11 +53,12 @@ func KeyVariables() []string {
 	return names
 }
 
-func presetNamed(name string) (preset, bool) {
+// presetNamed returns a preset without a key variable if there is none of that name.
+func presetNamed(name string) preset {
 	name = strings.ToLower(name)
-	p, ok := presets[name]
+	p := presets[name]
 	p.name = name
-	return p, ok
+	return p
 }
 
 // presetAt recognises a hosted service by its address. Any other server gets
@@ -69,7 +70,7 @@ func presetAt(address string) preset {
 	}
 	host := strings.ToLower(u.Hostname())
 	for _, name := range Presets() {
-		p, _ := presetNamed(name)
+		p := presetNamed(name)
 		if strings.HasPrefix(p.url, "https://"+host+"/") || name == "azure" && isAzure(host) {
 			return p
 		}

@@ -105,6 +105,7 @@ func find(entries []gjson.Result, model, field string) gjson.Result {
 	return gjson.Result{}
 }
 
+// tokens reads a count, and bounds it so that sums of counts cannot overflow.
 func tokens(v gjson.Result) int { return int(min(max(v.Int(), 0), 1<<30)) }
 
 // silentOverflow catches the servers that do not say when a request is too long:

@@ -19,7 +19,7 @@ import (
 // is the agent's business and is not read.
 type request struct {
 	Model        string            `json:"model"`
-	Input        list[inputItem]   `json:"input"`
+	Input        inputItems        `json:"input"`
 	Instructions string            `json:"instructions"`
 	Previous     string            `json:"previous_response_id"`
 	Stream       bool              `json:"stream"`
@@ -56,12 +56,12 @@ type answer struct {
 }
 
 type inputItem struct {
-	Type    string          `json:"type"`
-	Role    string          `json:"role"`
-	Content list[inputPart] `json:"content"`
-	Request string          `json:"approval_request_id"`
-	Approve *bool           `json:"approve"`
-	Reason  string          `json:"reason"`
+	Type    string     `json:"type"`
+	Role    string     `json:"role"`
+	Content inputParts `json:"content"`
+	Request string     `json:"approval_request_id"`
+	Approve *bool      `json:"approve"`
+	Reason  string     `json:"reason"`
 }
 
 type inputPart struct {
@@ -69,26 +69,26 @@ type inputPart struct {
 	Text string `json:"text"`
 }
 
-//nolint:unused // inputItem and list call it
-func (inputPart) of(text string) inputPart { return inputPart{"input_text", text} }
+// The protocol also takes a plain string for either of these lists.
+type (
+	inputItems []inputItem
+	inputParts []inputPart
+)
 
-//nolint:unused // list calls it, through its type parameter
-func (inputItem) of(text string) inputItem {
-	return inputItem{Role: "user", Content: list[inputPart]{inputPart{}.of(text)}}
+func (l *inputItems) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte(`"`)) {
+		return json.Unmarshal(data, (*[]inputItem)(l))
+	}
+	*l = inputItems{{Role: "user"}}
+	return json.Unmarshal(data, &(*l)[0].Content)
 }
 
-// list is an array for which the protocol also takes a plain string.
-type list[T interface{ of(string) T }] []T
-
-func (l *list[T]) UnmarshalJSON(data []byte) error {
+func (l *inputParts) UnmarshalJSON(data []byte) error {
 	if !bytes.HasPrefix(data, []byte(`"`)) {
-		return json.Unmarshal(data, (*[]T)(l))
+		return json.Unmarshal(data, (*[]inputPart)(l))
 	}
-	var text string
-	var item T
-	err := json.Unmarshal(data, &text)
-	*l = list[T]{item.of(text)}
-	return err
+	*l = inputParts{{Type: "input_text"}}
+	return json.Unmarshal(data, &(*l)[0].Text)
 }
 
 // readBody leaves the value as it is if there is no body.
