@@ -45,7 +45,7 @@ func (d *draft) overflowed(fault *agent.ModelError) *payload.Cut {
 }
 
 func (a *Activities) cut(ctx context.Context, d *draft, in payload.Step) (_ payload.Advance, err error) {
-	ctx, span := d.trace.Compaction(ctx, len(d.messages), in.Cut.Force)
+	ctx, span := d.trace.Compaction(ctx, d.kit.Compaction, d.messages, in.Cut.Force)
 	defer func() { span.EndCompaction(ctx, d.entry.Cut, err) }()
 	before := d.size()
 	notes, err := d.notes(ctx, nil)

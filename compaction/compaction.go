@@ -32,7 +32,7 @@ type Context struct {
 }
 
 // Strategy decides when and how a conversation is shortened. One value serves
-// many sessions at once.
+// many sessions at once. If it is a [fmt.Stringer], traces show that name.
 type Strategy interface {
 	// Due is asked before every model call, so it must be cheap. It must not
 	// change the messages, and should be false if Compact would change nothing.

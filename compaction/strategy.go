@@ -2,18 +2,20 @@ package compaction
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/harness/harness/agent"
 )
 
-type method int
+type method string
 
 const (
-	folding method = iota
-	sliding
-	truncating
-	summarizing
+	folding     method = "fold"
+	sliding     method = "slide"
+	truncating  method = "truncate"
+	summarizing method = "summarize"
 )
 
 // Cut is a [Strategy] that works through the oldest groups once its trigger
@@ -54,6 +56,9 @@ func (c Cut) Until(target Trigger) Cut {
 	c.until = target
 	return c
 }
+
+// String returns "fold", "slide", "truncate" or "summarize".
+func (c Cut) String() string { return string(c.method) }
 
 // Due reports whether the trigger fires and there is something to cut.
 func (c Cut) Due(in Context) bool {
@@ -130,6 +135,17 @@ type pipeline []Strategy
 
 // Pipeline runs each of stages that is due, in order, on what the one before left.
 func Pipeline(stages ...Strategy) Strategy { return pipeline(stages) }
+
+func (p pipeline) String() string {
+	names := make([]string, len(p))
+	for i, stage := range p {
+		names[i] = "custom"
+		if named, ok := stage.(fmt.Stringer); ok {
+			names[i] = named.String()
+		}
+	}
+	return strings.Join(names, ", ")
+}
 
 func (p pipeline) Due(c Context) bool {
 	return slices.ContainsFunc(p, func(s Strategy) bool { return s.Due(c) })

@@ -20,6 +20,8 @@ func Window(start, target float64) Strategy { return window{start, min(target, s
 
 type window struct{ start, target float64 }
 
+func (window) String() string { return "window" }
+
 func (w window) Due(c Context) bool {
 	fixed := pinned(c.Messages)
 	if float64(total(c.Messages)-fixed) <= w.start*float64(c.Budget-fixed) {

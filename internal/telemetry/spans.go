@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/compaction"
 	"github.com/harness/harness/internal/text"
 )
 
@@ -198,13 +200,23 @@ func (s *Span) EndTool(outcome agent.Outcome) {
 	}
 }
 
-// Compaction starts the span of a cut in a context of so many messages.
-func (s *Session) Compaction(ctx context.Context, messages int, forced bool) (context.Context, *Span) {
+// Compaction starts the span of a cut in a context. The strategy is nil if
+// compaction is switched off.
+func (s *Session) Compaction(ctx context.Context, strategy compaction.Strategy, before []agent.Message, forced bool) (context.Context, *Span) {
 	if s == nil {
 		return ctx, nil
 	}
 	ctx, span := s.start(ctx, "compact", "", time.Now(), trace.SpanKindInternal)
-	span.span.SetAttributes(attribute.Int("compaction.before.messages", messages), attribute.Bool("compaction.forced", forced))
+	if named, ok := strategy.(fmt.Stringer); ok {
+		span.describe("compaction.strategy", named.String())
+	} else if strategy != nil {
+		span.describe("compaction.strategy", "custom")
+	}
+	span.span.SetAttributes(
+		attribute.Bool("compaction.forced", forced),
+		attribute.Int("compaction.before.messages", len(before)),
+		attribute.Int("compaction.before.groups", len(compaction.Groups(before))),
+	)
 	return ctx, span
 }
 
@@ -218,6 +230,8 @@ func (s *Span) EndCompaction(ctx context.Context, cut *agent.Cut, err error) {
 			attribute.Int("compaction.before.tokens", cut.Before),
 			attribute.Int("compaction.after.tokens", cut.After),
 			attribute.Int("compaction.after.messages", len(cut.Context)),
+			attribute.Int("compaction.after.groups", len(compaction.Groups(cut.Context))),
+			attribute.Bool("compaction.compacted", cut.After < cut.Before),
 		)
 	}
 	s.end(failureOf(ctx, err))
