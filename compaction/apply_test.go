@@ -121,7 +121,7 @@ func requests(messages []agent.Message) []agent.Message {
 }
 
 // checkApply applies s, and checks all that Apply promises.
-func checkApply(t *rapid.T, s Strategy, c Context) ([]agent.Message, bool) {
+func checkApply(t require.TestingT, s Strategy, c Context) ([]agent.Message, bool) {
 	snapshot := clone(c.Messages)
 	out, err := Apply(context.Background(), s, c)
 	require.Equal(t, snapshot, c.Messages, "the input is not changed")

@@ -84,12 +84,43 @@ func TestCountTakesLongRuns(t *testing.T) {
 	}
 }
 
+// Any text has a plausible count, and short ASCII text has tiktoken's.
 func FuzzCount(f *testing.F) {
 	f.Add("it's 日本語\r\n \xff")
 	f.Fuzz(func(t *testing.T, text string) {
 		n := Count(text)
 		require.LessOrEqual(t, n, len(text))
 		require.GreaterOrEqual(t, n*maxPiece, len(text))
+		if len(text) <= maxPiece && !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+			require.Equal(t, exact(text), n)
+		}
+	})
+}
+
+// A result may spell our own notice of a gap, and a call may have any arguments.
+func FuzzAdmit(f *testing.F) {
+	f.Add(words(200), uint8(0))
+	f.Add("head"+notice("7.2", true, 4, 900)+words(200), uint8(20))
+	f.Add(`{"path":"a","content":"`+words(200)+`","list":[1,2]}`, uint8(90))
+	f.Fuzz(func(t *testing.T, text string, extra uint8) {
+		limit := 80 + int(extra)
+		messages := []agent.Message{{Role: agent.RoleTool, Ref: "7.2", Text: text}}
+		if strings.HasPrefix(text, "{") && json.Valid([]byte(text)) {
+			messages = append(messages, agent.Message{Role: agent.RoleAssistant, Ref: "7.2", Calls: []agent.ToolCall{{Name: "f", Arguments: []byte(text)}}})
+		}
+		for _, m := range messages {
+			short := Admit(m, limit)
+			require.Equal(t, CountMessage(short), short.Tokens)
+			require.LessOrEqual(t, short.Tokens, limit)
+			require.True(t, utf8.ValidString(short.Text) || !utf8.ValidString(text))
+			if CountMessage(m) <= limit {
+				m.Tokens = short.Tokens
+				require.Equal(t, m, short)
+			}
+			for _, call := range short.Calls {
+				require.True(t, json.Valid(call.Arguments) && call.Arguments[0] == '{', string(call.Arguments))
+			}
+		}
 	})
 }
 

@@ -203,6 +203,7 @@ func TestParseNamesTheFault(t *testing.T) {
 	}
 }
 
+// Any text gives a one-line error, or a strategy under which Apply keeps its promises.
 func FuzzParse(f *testing.F) {
 	f.Add("fold past 7 messages, slide past 4 turns, truncate past 12 groups")
 	f.Add("window 9% to 3%, summarize always and with tool calls or never until below 9 tokens keep 2")
@@ -213,9 +214,9 @@ func FuzzParse(f *testing.F) {
 			require.NotContains(t, err.Error(), "\n")
 			return
 		}
-		out, err := Apply(t.Context(), s, Context{Messages: messages, Budget: 1500})
-		require.NoError(t, err)
-		require.LessOrEqual(t, total(out), 1500)
+		model := scripted(func(agent.Request) (string, error) { return "A summary.", nil })
+		_, fits := checkApply(t, s, Context{Messages: messages, Budget: 1500, Model: model})
+		require.True(t, fits)
 	})
 }
 

@@ -13,7 +13,8 @@ import (
 )
 
 // FuzzStream checks that any stream gives a one-line fault, or a reply that can
-// be stored, run and sent back. Each line of the input is an event.
+// be stored, run and sent back, and whose text is what was shown. Each line of
+// the input is an event.
 func FuzzStream(f *testing.F) {
 	f.Add(false, `{"choices":[{"delta":{"reasoning":"r","content":"hi","reasoning_details":[{"type":"reasoning.text","text":"r","index":0}]}}]}
 {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{\"p\""},"extra_content":{"s":1}}]}}]}
@@ -26,7 +27,8 @@ func FuzzStream(f *testing.F) {
 	require.NoError(f, err)
 
 	f.Fuzz(func(t *testing.T, responses bool, lines string) {
-		d, wire := &draft{}, dialect{api: Chat, origin: "o"}
+		var shown strings.Builder
+		d, wire := &draft{stream: func(delta agent.Delta) { shown.WriteString(delta.Text) }}, dialect{api: Chat, origin: "o"}
 		take := d.chatEvent
 		if responses {
 			take, wire.api = d.responsesEvent, Responses
@@ -46,6 +48,10 @@ func FuzzStream(f *testing.F) {
 
 		m := reply.Message
 		require.False(t, isBlank(m))
+		if !strings.Contains(shown.String(), "<think>") {
+			require.Equal(t, valid(shown.String()), m.Text)
+		}
+		require.True(t, 0 <= reply.Usage.CachedTokens && reply.Usage.CachedTokens <= reply.Usage.InputTokens && reply.Usage.OutputTokens >= 0)
 		ids := map[string]bool{"": true}
 		for _, call := range m.Calls {
 			require.False(t, ids[call.ID], "id %q", call.ID)
@@ -55,6 +61,7 @@ func FuzzStream(f *testing.F) {
 		stored, err := json.Marshal(m)
 		require.NoError(t, err)
 		require.True(t, utf8.Valid(stored))
-		require.True(t, json.Valid(bytes.Join(c.body(wire, agent.Request{Messages: []agent.Message{m}}), nil)))
+		sent := bytes.Join(c.body(wire, agent.Request{Messages: []agent.Message{m}}), nil)
+		require.True(t, json.Valid(sent) && utf8.Valid(sent))
 	})
 }

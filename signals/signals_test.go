@@ -1,6 +1,7 @@
 package signals_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"testing"
 
@@ -47,7 +48,8 @@ func TestStatusHasTheFieldsThatScriptsRead(t *testing.T) {
 	require.JSONEq(t, `{"input_tokens":0,"output_tokens":0,"cached_tokens":0}`, string(fields["usage"]))
 }
 
-// stable checks that a payload which is taken is JSON, and survives another trip.
+// stable checks that a payload which is taken is JSON, and survives another
+// trip, but not with a field that nobody knows.
 func stable[T any](t *testing.T, payload []byte) {
 	var first, second T
 	if signals.Decode(payload, &first) != nil {
@@ -60,6 +62,9 @@ func stable[T any](t *testing.T, payload []byte) {
 	again, err := json.Marshal(second)
 	require.NoError(t, err)
 	require.Equal(t, string(wire), string(again))
+	if rest, ok := bytes.CutPrefix(wire, []byte(`{"`)); ok {
+		require.ErrorContains(t, signals.Decode(append([]byte(`{"unknown":1,"`), rest...), &second), "unknown")
+	}
 }
 
 func FuzzPayloads(f *testing.F) {
@@ -72,5 +77,10 @@ func FuzzPayloads(f *testing.F) {
 		stable[signals.Text](t, payload)
 		stable[signals.RuleChange](t, payload)
 		stable[signals.Start](t, payload)
+		if bare := ""; json.Unmarshal(payload, &bare) == nil {
+			decodes(t, string(payload), signals.Approval{ID: bare})
+			decodes(t, string(payload), signals.Denial{ID: bare})
+			decodes(t, string(payload), signals.Text{Text: bare})
+		}
 	})
 }
