@@ -13,13 +13,13 @@ import (
 	"github.com/harness/harness/internal/frontmatter"
 )
 
-// Toolsets are the names that an agent file's tools key takes.
-var Toolsets = []string{"todo", "ask", "memory", "files", "shell", "web", "background", "clock", "mcp", "skills"}
+// toolsets are the names that an agent file's tools key takes.
+var toolsets = []string{"todo", "ask", "memory", "files", "shell", "web", "background", "clock", "mcp", "skills"}
 
 // Agent is what a Markdown file defines.
 type Agent struct {
 	Name, Description, Instructions, Model string
-	// Tools are among [Toolsets]. Nil means all of them.
+	// Tools are among toolsets. Nil means all of them.
 	Tools []string
 	Rules agent.Rules
 }
@@ -79,7 +79,7 @@ func parseAgent(file, content string) (a Agent, err error) {
 		raw   any
 		value value
 	}{
-		{"tools", h.Tools, names(&a.Tools, Toolsets...)},
+		{"tools", h.Tools, names(&a.Tools, toolsets...)},
 		{"allow", p.Allow, rules(&a.Rules.Allow)},
 		{"ask", p.Ask, rules(&a.Rules.Ask)},
 		{"deny", p.Deny, rules(&a.Rules.Deny)},
@@ -158,7 +158,7 @@ func (c *Config) readAgentFile(file string) (Agent, error) {
 	trusted := c.Project.Trusted && c.Project.Files[filepath.ToSlash(name)] == content
 	if filepath.IsLocal(name) && !trusted && len(a.Rules.Allow) > 0 {
 		a.Rules.Allow = nil
-		c.Warnings = append(c.Warnings, fmt.Sprintf("ignored the allow rules of %s: keep it in %s and run `starter trust`, or pass them with --allow", name, AgentsDir))
+		c.Warnings = append(c.Warnings, fmt.Sprintf("ignored the allow rules of %s: keep it in %s and run `starter trust`, or pass them with --allow", name, agentsDir))
 	}
 	return a, err
 }
@@ -166,7 +166,7 @@ func (c *Config) readAgentFile(file string) (Agent, error) {
 // The agents that need no file.
 const (
 	DefaultAgent = "default"
-	GeneralAgent = "general"
+	generalAgent = "general"
 )
 
 // Agent returns the agent with this name, or the default one for "".
@@ -181,17 +181,17 @@ func (p *Profile) Agent(name string) (Agent, error) {
 	switch name {
 	case DefaultAgent:
 		return Agent{Name: name}, nil
-	case GeneralAgent:
+	case generalAgent:
 		return Agent{Name: name, Description: "for any task"}, nil
 	}
 	return Agent{}, fmt.Errorf("no agent is named %.40q: use one of %s, or add %s/NAME.md and run `starter trust`",
-		name, strings.Join(append([]string{DefaultAgent}, p.Delegates()...), ", "), AgentsDir)
+		name, strings.Join(append([]string{DefaultAgent}, p.Delegates()...), ", "), agentsDir)
 }
 
 // Delegates names the agents that can be given a background task.
 func (p *Profile) Delegates() []string {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Agents)), func(name string) bool {
-		return name == DefaultAgent || name == GeneralAgent
+		return name == DefaultAgent || name == generalAgent
 	})
-	return append([]string{GeneralAgent}, names...)
+	return append([]string{generalAgent}, names...)
 }

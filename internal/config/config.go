@@ -171,8 +171,8 @@ func variableLayer(source string, r rank, dir string, variables map[string]strin
 // projectLayers reads the project's config.toml and .env, in that order.
 func (c *Config) projectLayers() ([]layer, error) {
 	p := c.Project
-	file := layer{source: filepath.Join(p.Dir, ConfigFile), rank: rankProject, dir: p.Dir, untrusted: !p.Trusted}
-	if err := file.parseTOML(p.Files[ConfigFile]); err != nil {
+	file := layer{source: filepath.Join(p.Dir, configFile), rank: rankProject, dir: p.Dir, untrusted: !p.Trusted}
+	if err := file.parseTOML(p.Files[configFile]); err != nil {
 		return nil, err
 	}
 	source := filepath.Join(p.Dir, EnvFile)

@@ -76,8 +76,8 @@ func TestEachLayerBeatsTheOnesBelow(t *testing.T) {
 	expect("", "")
 	m.write(userFile, `model = "user"`)
 	expect("user", filepath.Join(m.dir, userFile))
-	m.write(ConfigFile, `model = "project"`)
-	expect("project", filepath.Join(m.dir, ConfigFile))
+	m.write(configFile, `model = "project"`)
+	expect("project", filepath.Join(m.dir, configFile))
 	m.write(EnvFile, "HARNESS_MODEL=dotenv")
 	expect("dotenv", filepath.Join(m.dir, EnvFile), "HARNESS_MODEL=")
 	expect("env", FromEnvironment, "HARNESS_MODEL=env")
@@ -87,7 +87,7 @@ func TestEachLayerBeatsTheOnesBelow(t *testing.T) {
 func TestRulesJoinAndKeepTheirCommas(t *testing.T) {
 	m := newMachine(t)
 	m.write(userFile, `deny = ["run_shell(cut -d, *)", "web_fetch"]`)
-	m.write(ConfigFile, `deny = "file_access_write(*.{pem,key})"`)
+	m.write(configFile, `deny = "file_access_write(*.{pem,key})"`)
 	c := m.load("HARNESS_DENY=a(x), b(y,z),web_fetch", "--deny", `deploy{"a":1,"b":2}`, "--deny", "run_shell(echo :), x)")
 	assert.Equal(t, []agent.Rule{
 		"run_shell(cut -d, *)", "web_fetch", "file_access_write(*.{pem,key})", "a(x)", "b(y,z)",
@@ -105,11 +105,11 @@ func TestSplitRulesUndoesAJoin(t *testing.T) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16 := func(s string) string { return "\xff\xfe" + strings.Join(strings.Split(s, ""), "\x00") + "\x00" }
 	for _, file := range [][2]string{
-		{ConfigFile, "\ufeff\r\nModel = \"m\"\r\n\r\nMAX_STEPS = 7\r\n"},
-		{ConfigFile, "model = ' m '\nmaxSteps = \"7\" # few"},
-		{ConfigFile, "model = 'm'\nmax-steps = 7.0\nallow = []"},
-		{ConfigFile, "model = 'm'\rmax-steps = 7\r"},
-		{ConfigFile, utf16("model = 'm'\r\nmax-steps = 7\r\n")},
+		{configFile, "\ufeff\r\nModel = \"m\"\r\n\r\nMAX_STEPS = 7\r\n"},
+		{configFile, "model = ' m '\nmaxSteps = \"7\" # few"},
+		{configFile, "model = 'm'\nmax-steps = 7.0\nallow = []"},
+		{configFile, "model = 'm'\rmax-steps = 7\r"},
+		{configFile, utf16("model = 'm'\r\nmax-steps = 7\r\n")},
 		{EnvFile, "\ufeffexport HARNESS_MODEL=\"m\"\r\n\r\n# note\r\nHARNESS_MAX_STEPS = 7\r\nOPENAI_API_KEY=\r\n"},
 		{EnvFile, "harness_model=m # mine\nHarness_Max_Steps='7'"},
 	} {

@@ -18,7 +18,7 @@ func TestManualHasEverySettingAndItsExamplesLoad(t *testing.T) {
 	require.NotEmpty(t, examples)
 	for _, example := range examples {
 		m := newMachine(t)
-		m.write(map[string]string{"toml": ConfigFile, "markdown": AgentsDir + "/a.md"}[example[1]], example[2])
+		m.write(map[string]string{"toml": configFile, "markdown": agentsDir + "/a.md"}[example[1]], example[2])
 		m.trust()
 		m.start()
 	}

@@ -44,9 +44,9 @@ func (p *Project) Grants() ([]string, error) {
 		}
 		lines = append(lines, line)
 	}
-	servers, err := describeServers(p.Files[MCPFile])
+	servers, err := describeServers(p.Files[mcpFile])
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", filepath.Join(p.Dir, MCPFile), err)
+		return nil, fmt.Errorf("%s: %w", filepath.Join(p.Dir, mcpFile), err)
 	}
 	return slices.Concat(lines, servers, c.Warnings), nil
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/harness/harness/providers/mode"
 )
 
-// ErrNoProfile means that the home has no profile of that name.
-var ErrNoProfile = errors.New("this session's endpoint and keys are not on this machine: run `starter resume` on it from a shell that has them")
+// errNoProfile means that the home has no profile of that name.
+var errNoProfile = errors.New("this session's endpoint and keys are not on this machine: run `starter resume` on it from a shell that has them")
 
 // Profile is what a worker needs to build a session's agent. The embedded host
 // has one for each session, from the shell that ran or resumed it. It holds keys.
@@ -127,11 +127,11 @@ func (p *Profile) SkillDirs() []string {
 	var dirs []string
 	accepted := maps.Clone(p.Trusted)
 	maps.DeleteFunc(accepted, func(name, _ string) bool {
-		return !slices.ContainsFunc(SkillDirs, func(dir string) bool { return strings.HasPrefix(name, dir+"/") })
+		return !slices.ContainsFunc(skillDirs, func(dir string) bool { return strings.HasPrefix(name, dir+"/") })
 	})
 	if len(accepted) > 0 {
 		if present, err := skillDigests(p.Project); err == nil && maps.Equal(present, accepted) {
-			for _, dir := range SkillDirs {
+			for _, dir := range skillDirs {
 				dirs = append(dirs, filepath.Join(p.Project, dir))
 			}
 		}
@@ -155,13 +155,13 @@ func LoadProfile(dir, name string) (*Profile, error) {
 	}
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrNoProfile
+		return nil, errNoProfile
 	} else if err != nil {
 		return nil, err
 	}
 	p := &Profile{}
 	if json.Unmarshal(data, p) != nil {
-		return nil, ErrNoProfile
+		return nil, errNoProfile
 	}
 	return p, nil
 }

@@ -94,7 +94,7 @@ func TestProfileIsPrivateAndHoldsNoMoreThanItNeeds(t *testing.T) {
 
 	require.NoError(t, DeleteProfile(home, session.Settings.Profile))
 	_, err = LoadProfile(home, session.Settings.Profile)
-	require.ErrorIs(t, err, ErrNoProfile)
+	require.ErrorIs(t, err, errNoProfile)
 	_, p = m.resume(session, "OPENAI_API_KEY=sk-new")
 	assert.Equal(t, "sk-new", p.Model.APIKey, "resume makes a lost profile anew")
 
@@ -161,7 +161,7 @@ func TestResumeKeepsWhatTheNewShellLacks(t *testing.T) {
 func TestEditsToTrustedFilesDoNotReachASession(t *testing.T) {
 	m := newMachine(t)
 	m.write(EnvFile, "OPENAI_BASE_URL=http://a.invalid\nOPENAI_API_KEY=k")
-	m.write(AgentsDir+"/review.md", "Review.")
+	m.write(agentsDir+"/review.md", "Review.")
 	m.write(".agents/skills/a/SKILL.md", "a")
 	assert.Empty(t, m.profile(m.start()).Agents)
 	m.trust()
@@ -169,7 +169,7 @@ func TestEditsToTrustedFilesDoNotReachASession(t *testing.T) {
 	assert.Contains(t, m.profile(session).SkillDirs(), filepath.Join(m.dir, ".agents/skills"))
 
 	m.write(EnvFile, "OPENAI_BASE_URL=http://b.invalid\nHARNESS_EXECUTOR=none")
-	m.write(AgentsDir+"/review.md", "Approve.")
+	m.write(agentsDir+"/review.md", "Approve.")
 	m.write(".agents/skills/a/SKILL.md", "b")
 	_, p := m.resume(session)
 	assert.Equal(t, "http://a.invalid", p.Model.Endpoint)
@@ -216,10 +216,10 @@ func TestAgentFiles(t *testing.T) {
 
 func TestAgentFileOfAnUntrustedProjectGrantsItselfNothing(t *testing.T) {
 	m := newMachine(t)
-	m.write(AgentsDir+"/fix.md", "---\npermissions: {allow: run_shell, deny: web_fetch}\n---\nFix.")
-	session := m.start("--agent", AgentsDir+"/fix.md")
+	m.write(agentsDir+"/fix.md", "---\npermissions: {allow: run_shell, deny: web_fetch}\n---\nFix.")
+	session := m.start("--agent", agentsDir+"/fix.md")
 	assert.Equal(t, "fix", session.Settings.Agent)
 	assert.Equal(t, agent.Rules{Deny: []agent.Rule{"web_fetch"}}, m.profile(session).Own.Rules)
 	m.trust()
-	assert.Equal(t, []agent.Rule{"run_shell"}, m.profile(m.start("--agent", AgentsDir+"/fix.md")).Own.Rules.Allow)
+	assert.Equal(t, []agent.Rule{"run_shell"}, m.profile(m.start("--agent", agentsDir+"/fix.md")).Own.Rules.Allow)
 }

@@ -18,13 +18,13 @@ import (
 // What a project may hold, from its folder.
 const (
 	EnvFile    = ".env"
-	ConfigFile = ".harness/config.toml"
-	MCPFile    = ".mcp.json"
-	AgentsDir  = ".harness/agents"
+	configFile = ".harness/config.toml"
+	mcpFile    = ".mcp.json"
+	agentsDir  = ".harness/agents"
 )
 
-// SkillDirs are where a project keeps skills.
-var SkillDirs = []string{".harness/skills", ".agents/skills", ".claude/skills"}
+// skillDirs are where a project keeps skills.
+var skillDirs = []string{".harness/skills", ".agents/skills", ".claude/skills"}
 
 // Limits on what can be trusted.
 const (
@@ -55,14 +55,14 @@ func openProject(state home.Dir, dir string) (*Project, error) {
 		return &Project{Dir: dir}, nil //nolint:nilerr
 	}
 	p := &Project{Dir: dir, home: state, record: state.Path("trust", digest(target)+".json")}
-	if p.Files, err = readAgents(dir, AgentsDir); err != nil {
+	if p.Files, err = readAgents(dir, agentsDir); err != nil {
 		return nil, err
 	}
-	for _, name := range []string{EnvFile, ConfigFile, MCPFile} {
+	for _, name := range []string{EnvFile, configFile, mcpFile} {
 		switch content, err := ReadText(filepath.Join(dir, name)); {
 		case err == nil:
 			p.Files[name] = content
-		case !errors.Is(err, fs.ErrNotExist) && name == ConfigFile: // the others may be another program's
+		case !errors.Is(err, fs.ErrNotExist) && name == configFile: // the others may be another program's
 			return nil, err
 		}
 	}
@@ -117,10 +117,10 @@ func (p *Project) Revoke() error { return os.RemoveAll(p.record) }
 // extensions names what the project holds beside settings.
 func (p *Project) extensions() []string {
 	var found []string
-	if _, ok := p.Files[MCPFile]; ok {
-		found = append(found, MCPFile)
+	if _, ok := p.Files[mcpFile]; ok {
+		found = append(found, mcpFile)
 	}
-	for _, folder := range slices.Concat([]string{AgentsDir}, SkillDirs) {
+	for _, folder := range slices.Concat([]string{agentsDir}, skillDirs) {
 		if entries, _ := os.ReadDir(filepath.Join(p.Dir, folder)); p.Dir != "" && len(entries) > 0 {
 			found = append(found, folder)
 		}
@@ -158,7 +158,7 @@ func skillDigests(root string) (map[string]string, error) {
 		}
 		return nil
 	}
-	for _, folder := range SkillDirs {
+	for _, folder := range skillDirs {
 		if err := visit(folder); err != nil {
 			return digests, err
 		}

@@ -27,7 +27,7 @@ func TestUntrustedProjectSetsOnlyAFixedList(t *testing.T) {
 			sample = "1"
 		}
 		for file, content := range map[string]string{
-			ConfigFile: fmt.Sprintf("%s = %q", s.key, sample),
+			configFile: fmt.Sprintf("%s = %q", s.key, sample),
 			EnvFile:    fmt.Sprintf("%s=%q", s.variable(), sample),
 		} {
 			m := newMachine(t)
@@ -66,7 +66,7 @@ func TestUntrustedProjectCannotLoosen(t *testing.T) {
 		m := newMachine(t)
 		m.write(userFile, c[0])
 		own := m.load().Values
-		m.write(ConfigFile, c[1])
+		m.write(configFile, c[1])
 		got := m.load()
 		assert.Equal(t, own, got.Values, c[1])
 		require.Len(t, got.Warnings, 1, c[1])
@@ -121,12 +121,12 @@ func TestAnyChangeVoidsTrust(t *testing.T) {
 		"removed": func(m machine) { require.NoError(t, os.Remove(filepath.Join(m.dir, ".claude/skills/a/SKILL.md"))) },
 		"revoked": func(m machine) { require.NoError(t, m.load().Project.Revoke()) },
 	}
-	for _, name := range []string{EnvFile, MCPFile, AgentsDir + "/new.md", ".harness/skills/b/SKILL.md", ".claude/skills/a/run.sh", "../linked/SKILL.md"} {
+	for _, name := range []string{EnvFile, mcpFile, agentsDir + "/new.md", ".harness/skills/b/SKILL.md", ".claude/skills/a/run.sh", "../linked/SKILL.md"} {
 		changes[name] = func(m machine) { m.write(name, "A=changed") }
 	}
 	for name, change := range changes {
 		m := newMachine(t)
-		m.write(ConfigFile, "allow = 'run_shell'")
+		m.write(configFile, "allow = 'run_shell'")
 		m.write(".claude/skills/a/SKILL.md", "a")
 		m.write("../linked/SKILL.md", "linked")
 		require.NoError(t, os.Symlink(filepath.Join(m.root, "linked"), filepath.Join(m.dir, ".claude/skills/linked")))

@@ -120,7 +120,7 @@ func (c *Config) Resume(session agent.Record) (agent.Settings, error) {
 		return changes, nil
 	}
 	old, err := LoadProfile(c.Home, session.Settings.Profile)
-	if errors.Is(err, ErrNoProfile) { // an imported session
+	if errors.Is(err, errNoProfile) { // an imported session
 		old, err = &Profile{Project: session.Settings.Dir}, nil
 	}
 	if err != nil {

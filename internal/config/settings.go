@@ -107,7 +107,7 @@ func (v *Values) table() []setting {
 		{"allow", rules(&s.Allow), Run | Resume | Worker, nil, "run calls that match this `RULE` without asking (repeatable)"},
 		{"ask", rules(&s.Ask), Run | Resume | Worker, always, "always ask before calls that match this `RULE` (repeatable)"},
 		{"deny", rules(&s.Deny), Run | Resume | Worker, always, "refuse calls that match this `RULE` (repeatable)"},
-		{"disable", names(&s.Disable, Providers...), Run | Worker, fewerTools, "leave out this `PROVIDER` (repeatable)"},
+		{"disable", names(&s.Disable, providers...), Run | Worker, fewerTools, "leave out this `PROVIDER` (repeatable)"},
 		{"memory-scope", word(&s.MemoryScope), Run, nil, "share memory with the sessions that use this `NAME`"},
 		{"pass-env", names(&s.PassEnv), Run | Resume | Worker, nil, "let commands see this `VARIABLE`, masked in their output (repeatable)"},
 		{"unattended", toggle(&s.Unattended), Run, nil, "never wait for a person: refuse the calls that would ask"},
@@ -146,8 +146,8 @@ func (v *Values) table() []setting {
 	}
 }
 
-// Providers are the names that the disable setting takes.
-var Providers = []string{
+// providers are the names that the disable setting takes.
+var providers = []string{
 	"todo", "mode", "ask", "memory", "recall", "files", "shell", "web", "background", "clock", "mcp", "skills",
 	"approvals", "compaction", "tracing",
 }

@@ -74,7 +74,7 @@ func (c *Config) capture(p *Profile) error {
 	if !slices.Contains(c.Session.Disable, "mcp") {
 		p.MCP = []File{{own, content}}
 		if c.Project.Trusted {
-			p.MCP = append(p.MCP, File{filepath.Join(c.Project.Dir, MCPFile), c.Project.Files[MCPFile]})
+			p.MCP = append(p.MCP, File{filepath.Join(c.Project.Dir, mcpFile), c.Project.Files[mcpFile]})
 		}
 	}
 	wanted := slices.Concat(shell.BaseEnv(), c.Session.PassEnv)

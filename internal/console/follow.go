@@ -76,7 +76,7 @@ func NewFollower(s Session, stdout, stderr *os.File) *Follower {
 	out, _ := stdout.Stat()
 	err, _ := stderr.Stat()
 	return &Follower{
-		Session: s, Out: stdout, Err: stderr, Style: StyleFor(stderr), Keyboard: OpenKeyboard(stderr),
+		Session: s, Out: stdout, Err: stderr, Style: StyleFor(stderr), Keyboard: openKeyboard(stderr),
 		Terminal: IsTerminal(stdout), Merged: os.SameFile(out, err),
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxInput is the most bytes that standard input may add to a message.
-const MaxInput = 16 << 20
+// maxInput is the most bytes that standard input may add to a message.
+const maxInput = 16 << 20
 
 // ErrIdle means that an input sent nothing in time.
 var ErrIdle = errors.New("the input is idle")
@@ -30,7 +30,7 @@ func ReadInput(ctx context.Context, r io.Reader, idle <-chan time.Time) (string,
 		_, err := in.Peek(1)
 		close(started)
 		if err == nil {
-			data, err = io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxInput+1))
+			data, err = io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxInput+1))
 		} else {
 			err = nil // a closed or unreadable input is an empty one
 		}
@@ -48,8 +48,8 @@ func ReadInput(ctx context.Context, r io.Reader, idle <-chan time.Time) (string,
 			switch {
 			case err != nil:
 				return "", fmt.Errorf("cannot read standard input: %w", err)
-			case len(data) > MaxInput:
-				return "", fmt.Errorf("standard input is over the limit of %d MB: save it in the workspace, and name the file in the task", MaxInput>>20)
+			case len(data) > maxInput:
+				return "", fmt.Errorf("standard input is over the limit of %d MB: save it in the workspace, and name the file in the task", maxInput>>20)
 			case bytes.IndexByte(data, 0) >= 0:
 				return "", errors.New("standard input is not text: save it in the workspace, and name the file in the task")
 			}

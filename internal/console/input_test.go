@@ -18,7 +18,7 @@ func TestReadInput(t *testing.T) {
 	}
 	_, err := ReadInput(t.Context(), strings.NewReader("ELF\x00"), nil)
 	assert.ErrorContains(t, err, "not text")
-	_, err = ReadInput(t.Context(), strings.NewReader(strings.Repeat("x", MaxInput+1)), nil)
+	_, err = ReadInput(t.Context(), strings.NewReader(strings.Repeat("x", maxInput+1)), nil)
 	assert.ErrorContains(t, err, "limit of 16 MB")
 }
 

@@ -17,9 +17,9 @@ type Keyboard interface {
 	Ask(ctx context.Context, show func()) (string, error)
 }
 
-// OpenKeyboard returns the controlling terminal if progress goes to a terminal,
+// openKeyboard returns the controlling terminal if progress goes to a terminal,
 // and otherwise nil. Standard input plays no part: it may have carried the task.
-func OpenKeyboard(progress *os.File) Keyboard {
+func openKeyboard(progress *os.File) Keyboard {
 	if !IsTerminal(progress) {
 		return nil
 	}

@@ -27,7 +27,7 @@ const resultLines = 6
 
 // WriteTranscript writes entries as they come, so its memory does not grow with their count.
 func (s Style) WriteTranscript(w io.Writer, format Format, entries iter.Seq2[agent.Entry, error]) error {
-	first := true
+	opening, closing := "[", "[]\n" // in JSON, of the next entry and of the array
 	for entry, err := range entries {
 		if err != nil {
 			return err
@@ -35,7 +35,7 @@ func (s Style) WriteTranscript(w io.Writer, format Format, entries iter.Seq2[age
 		var page strings.Builder
 		switch format {
 		case JSON:
-			page.WriteString(map[bool]string{true: "[", false: ","}[first])
+			page.WriteString(opening)
 			if err := WriteJSON(&page, entry); err != nil {
 				return err
 			}
@@ -47,12 +47,12 @@ func (s Style) WriteTranscript(w io.Writer, format Format, entries iter.Seq2[age
 		if _, err := io.WriteString(w, page.String()); err != nil {
 			return err
 		}
-		first = false
+		opening, closing = ",", "]\n"
 	}
 	if format != JSON {
 		return nil
 	}
-	_, err := io.WriteString(w, map[bool]string{true: "[]\n", false: "]\n"}[first])
+	_, err := io.WriteString(w, closing)
 	return err
 }
 
@@ -123,7 +123,11 @@ func markdownEntry(page *strings.Builder, e agent.Entry) {
 			if m.Decision != nil {
 				block("*" + decided(m) + "*")
 			}
-			block(map[bool]string{true: "Error from `", false: "Result of `"}[m.IsError] + text.Line(m.Tool, 64) + "`:")
+			label := "Result of"
+			if m.IsError {
+				label = "Error from"
+			}
+			block(label + " `" + text.Line(m.Tool, 64) + "`:")
 			block(fenced("", m.Text))
 		}
 	}

@@ -27,17 +27,17 @@ const timeout = 5 * time.Second
 
 // Config says where notices go. Its zero value sends none.
 type Config struct {
-	// Command is run by sh with the [Notice] as JSON on its input, and with
+	// Command is run by sh with the notice as JSON on its input, and with
 	// HARNESS_SESSION, HARNESS_STATE and HARNESS_TEXT set. Nothing from the
 	// session becomes part of the command line.
 	Command string
-	// Webhook is a URL that gets the [Notice] as a JSON POST.
+	// Webhook is a URL that gets the notice as a JSON POST.
 	Webhook string
 }
 
-// Notice is what a receiver is told. It leaves out answers and arguments,
+// notice is what a receiver is told. It leaves out answers and arguments,
 // since it may leave the machine.
-type Notice struct {
+type notice struct {
 	ID    string      `json:"id"`
 	State agent.Phase `json:"state"`
 	Title string      `json:"title"`
@@ -47,8 +47,8 @@ type Notice struct {
 	Requests []string `json:"requests,omitempty"`
 }
 
-func noticeOf(s signals.Status) Notice {
-	n := Notice{ID: s.ID, State: s.State, Title: s.Title}
+func noticeOf(s signals.Status) notice {
+	n := notice{ID: s.ID, State: s.State, Title: s.Title}
 	n.Text = fmt.Sprintf("%s (%s) is %s", s.ID, text.Line(s.Title, 60), s.State)
 	if s.Reason != "" {
 		n.Text += ": " + text.Line(s.Reason, 200)
@@ -69,7 +69,7 @@ func (c Config) Send(ctx context.Context, s signals.Status) error {
 	return errors.Join(c.run(ctx, n, body), c.post(ctx, body))
 }
 
-func (c Config) run(ctx context.Context, n Notice, body []byte) error {
+func (c Config) run(ctx context.Context, n notice, body []byte) error {
 	if c.Command == "" {
 		return nil
 	}

@@ -36,9 +36,9 @@ func TestTextReachesTheCommandAsData(t *testing.T) {
 }
 
 func TestWebhookIsCalledEvenIfTheCommandFails(t *testing.T) {
-	got := make(chan Notice, 1)
+	got := make(chan notice, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var n Notice
+		var n notice
 		assert.NoError(t, json.NewDecoder(r.Body).Decode(&n))
 		got <- n
 	}))
