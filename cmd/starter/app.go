@@ -26,8 +26,22 @@ type app struct {
 	home   home.Dir
 	// style is that of stdout.
 	style console.Style
-	// json is the command's --json flag, if it has one.
-	json bool
+	// json and detach are the command's flags of those names, if it has them.
+	json, detach bool
+	// warn tells the user of something that is no failure.
+	warn func(string)
+}
+
+func newApp(cmd *cobra.Command, cfg *config.Config) *app {
+	a := &app{cfg: cfg, home: home.Dir(cfg.Home), style: console.StyleFor(os.Stdout), warn: warn}
+	a.json, _ = cmd.Flags().GetBool("json")
+	a.detach, _ = cmd.Flags().GetBool("detach")
+	return a
+}
+
+// connect opens the store and finds the Temporal that the settings name.
+func connect(ctx context.Context, cfg *config.Config, more ...harness.Option) (*harness.Client, error) {
+	return harness.Connect(ctx, append(more, harness.WithEnv(cfg.Getenv), harness.WithHome(cfg.Home))...)
 }
 
 type (
@@ -42,10 +56,8 @@ func reading(handle handler) runE {
 		if err != nil {
 			return err
 		}
-		a := &app{cfg: cfg, home: home.Dir(cfg.Home), style: console.StyleFor(os.Stdout)}
-		a.json, _ = cmd.Flags().GetBool("json")
-		a.client, err = harness.Connect(cmd.Context(), harness.WithEnv(cfg.Getenv), harness.WithHome(cfg.Home), harness.WithTaskQueue(cfg.TaskQueue))
-		if err != nil {
+		a := newApp(cmd, cfg)
+		if a.client, err = connect(cmd.Context(), cfg, harness.WithTaskQueue(cfg.TaskQueue)); err != nil {
 			return a.home.Explain(err)
 		}
 		defer func() { _ = a.client.Close() }()
@@ -113,9 +125,22 @@ func (a *app) ensureWorker(ctx context.Context, queue string) error {
 // showWarnings says what the settings ignored.
 func (a *app) showWarnings() {
 	for _, warning := range a.cfg.Warnings {
-		warn(warning)
+		a.warn(warning)
 	}
 	a.cfg.Warnings = nil
+}
+
+// divertWarnings hands them to a view that has taken over the terminal, and
+// drops them once ctx has ended.
+func (a *app) divertWarnings(ctx context.Context) <-chan string {
+	warnings := make(chan string)
+	a.warn = func(warning string) {
+		select {
+		case warnings <- warning:
+		case <-ctx.Done():
+		}
+	}
+	return warnings
 }
 
 // withJSON gives a command the --json flag.

@@ -96,8 +96,7 @@ func (a *app) attachChat(ctx context.Context, s *harness.Session) error {
 func (a *app) chat(ctx context.Context, cfg chat.Config, owed string) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	notices := make(chan string)
-	cfg.Client, cfg.Starter, cfg.Notices = a.client, &chatStarter{app: a, life: ctx, notices: notices, owed: owed}, notices
+	cfg.Client, cfg.Starter = a.client, &chatStarter{app: a, life: ctx, owed: owed}
 	cfg.Dir, cfg.Model, cfg.Style, cfg.Reasoning = a.cfg.Project.Dir, a.cfg.Session.Model, a.style, a.cfg.ShowReasoning
 	modes := mode.Defaults()
 	profile, err := a.cfg.Profile()
@@ -113,6 +112,7 @@ func (a *app) chat(ctx context.Context, cfg chat.Config, owed string) error {
 	}
 	cfg.Mode = cmp.Or(a.cfg.Session.Mode, modes[0].Name)
 	a.showWarnings()
+	cfg.Notices = a.divertWarnings(ctx)
 	return chat.Run(ctx, cfg)
 }
 
@@ -120,25 +120,10 @@ func (a *app) chat(ctx context.Context, cfg chat.Config, owed string) error {
 type chatStarter struct {
 	*app
 	life    context.Context // of the chat
-	notices chan<- string
 	keeping atomic.Bool
 	// owed names the session that has yet to get the command's flags. It gets them
 	// once, or they would undo what is chosen in the chat afterwards.
 	owed string
-}
-
-func (c *chatStarter) say(notice string) {
-	select {
-	case c.notices <- notice:
-	case <-c.life.Done():
-	}
-}
-
-func (c *chatStarter) sayWarnings() {
-	for _, warning := range c.cfg.Warnings {
-		c.say(warning)
-	}
-	c.cfg.Warnings = nil
 }
 
 func (c *chatStarter) Wake(ctx context.Context) error {
@@ -154,8 +139,8 @@ func (c *chatStarter) Wake(ctx context.Context) error {
 	if !c.keeping.Swap(true) {
 		go func() {
 			defer c.keeping.Store(false)
-			if err := service.Keep(c.life, c.home, c.ensureHost, c.say); err != nil {
-				c.say(fmt.Sprintf("the host did not start: %v; the next message tries again", err))
+			if err := service.Keep(c.life, c.home, c.ensureHost, c.warn); err != nil {
+				c.warn(fmt.Sprintf("the host did not start: %v; the next message tries again", err))
 			}
 		}()
 	}
@@ -163,24 +148,14 @@ func (c *chatStarter) Wake(ctx context.Context) error {
 }
 
 func (c *chatStarter) Start(ctx context.Context, s *harness.Session, task string, chosen agent.Settings) error {
-	if err := c.ensureWorker(ctx, c.cfg.TaskQueue); err != nil {
-		return err
-	}
-	settings, err := c.cfg.Start(c.client.Embedded())
-	c.sayWarnings()
-	if err != nil {
-		return err
-	}
-	if err = s.Start(ctx, task, settings.With(chosen)); errors.Is(err, agent.ErrExists) {
-		_ = config.DeleteProfile(c.cfg.Home, settings.Profile)
-	}
+	_, err := c.begin(ctx, s, task, chosen)
 	return err
 }
 
 func (c *chatStarter) Refresh(ctx context.Context, s *harness.Session) (agent.Settings, error) {
 	record, _ := s.Record(ctx) // a cluster's client may have no store
 	changes, err := c.changesFor(record)
-	c.sayWarnings()
+	c.showWarnings()
 	switch {
 	case err == nil && s.ID() == c.owed:
 		c.owed = ""

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
-	"github.com/harness/harness"
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/internal/builtin"
 	"github.com/harness/harness/internal/config"
@@ -132,7 +131,7 @@ func (d *doctor) temporal(ctx context.Context) (cluster bool) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	dir := home.Dir(d.cfg.Home)
-	c, err := harness.Connect(ctx, harness.WithEnv(d.cfg.Getenv), harness.WithHome(d.cfg.Home))
+	c, err := connect(ctx, d.cfg)
 	if !d.check("store", cmp.Or(dir.CheckSpace(), err), "") {
 		return false
 	}

@@ -15,11 +15,9 @@ import (
 	"github.com/harness/harness/signals"
 )
 
-// viewFlags are those of the commands that set a session going.
-type viewFlags struct{ detach bool }
-
-func (v *viewFlags) add(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&v.detach, "detach", false, "print the session's id and return at once")
+// addViewFlags adds those of the commands that set a session going.
+func addViewFlags(cmd *cobra.Command) {
+	cmd.Flags().Bool("detach", false, "print the session's id and return at once")
 	addEventsFlag(cmd)
 }
 
@@ -132,13 +130,17 @@ func (a *app) follower(s *harness.Session) *console.Follower {
 // interruption is what Ctrl-C does to a session, and the status that it leaves.
 type interruption func(context.Context) (signals.Status, error)
 
-func pauseOnInterrupt(s *harness.Session) interruption {
-	return func(ctx context.Context) (signals.Status, error) {
+// drive follows a session that this command set going, so Ctrl-C pauses it.
+func (a *app) drive(ctx context.Context, s *harness.Session, f *console.Follower, cursor int64) error {
+	if !a.json {
+		fmt.Fprintln(os.Stderr, f.Style.Dim("session "+s.ID()))
+	}
+	return a.follow(ctx, f, cursor, func(ctx context.Context) (signals.Status, error) {
 		if err := s.Pause(ctx); err != nil {
 			return signals.Status{}, fmt.Errorf("%s was not paused: %w", s.ID(), err)
 		}
 		return s.Status(ctx)
-	}
+	})
 }
 
 // pausePatience bounds the pause that Ctrl-C asks for.
@@ -174,17 +176,10 @@ func (a *app) follow(ctx context.Context, f *console.Follower, cursor int64, int
 
 // keepHost starts the host again if it dies before ctx ends, and tells of that.
 func (a *app) keepHost(ctx context.Context, f *console.Follower, fail context.CancelCauseFunc) {
-	notices := make(chan string)
-	f.Notices, f.HostAway = notices, func() bool {
+	f.Notices = a.divertWarnings(ctx)
+	f.HostAway = func() bool {
 		_, err := a.home.Host()
 		return err != nil
 	}
-	go func() {
-		fail(service.Keep(ctx, a.home, a.ensureHost, func(notice string) {
-			select {
-			case notices <- notice:
-			case <-ctx.Done():
-			}
-		}))
-	}()
+	go func() { fail(service.Keep(ctx, a.home, a.ensureHost, a.warn)) }()
 }

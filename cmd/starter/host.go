@@ -65,9 +65,7 @@ func located(handle handler) runE {
 		if err != nil {
 			return err
 		}
-		a := &app{cfg: cfg, home: home.Dir(cfg.Home)}
-		a.json, _ = cmd.Flags().GetBool("json")
-		return handle(cmd.Context(), a, args)
+		return handle(cmd.Context(), newApp(cmd, cfg), args)
 	}
 }
 

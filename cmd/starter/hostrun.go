@@ -58,7 +58,7 @@ func runHost(ctx context.Context, dir home.Dir) error {
 	defer func() { _ = agents.Close() }()
 
 	return embedded.Run(ctx, cfg.Home, logger, func(temporal client.Client, identity string) (func(), error) {
-		c, err := harness.Connect(ctx, harness.WithEnv(cfg.Getenv), harness.WithHome(cfg.Home), harness.WithTemporal(temporal), harness.WithLogger(logger))
+		c, err := connect(ctx, cfg, harness.WithTemporal(temporal), harness.WithLogger(logger))
 		if err != nil {
 			return nil, err
 		}

@@ -104,6 +104,8 @@ func TestASessionFromRequestToDeletion(t *testing.T) {
 	assert.Contains(t, stdout, "file_access_write was approved by ")
 
 	u.run(1, "run", "--id", "one", "again")
+	u.run(1, "run", "--id", "not an id", "again")
+	assert.Len(t, u.profiles(), 1, "a start that fails keeps no key")
 	u.run(0, "fork", "one", "--id", "two")
 	u.run(0, "delete", "one")
 	assert.Len(t, u.profiles(), 1, "the fork needs it")

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"reflect"
 
 	"github.com/spf13/cobra"
@@ -16,7 +14,6 @@ import (
 )
 
 func resumeCommand() *cobra.Command {
-	var view viewFlags
 	cmd := &cobra.Command{
 		Use:   "resume [flags] [ID]",
 		Short: "Go on after a crash, a pause or a limit",
@@ -32,16 +29,15 @@ on with every session that was running, and list those that are open.`,
 			if len(args) == 0 {
 				return a.list(ctx, agent.Filter{Phases: openPhases}, "No session is open.")
 			}
-			return a.carryOn(ctx, a.client.Session(args[0]), "", view)
+			return a.carryOn(ctx, a.client.Session(args[0]), "")
 		}),
 	}
-	view.add(cmd)
+	addViewFlags(cmd)
 	config.AddFlags(cmd.Flags(), config.Resume)
 	return cmd
 }
 
 func sendCommand() *cobra.Command {
-	var view viewFlags
 	cmd := &cobra.Command{
 		Use:   "send [flags] ID TEXT",
 		Short: "Steer a session, answer its question, or continue it",
@@ -57,16 +53,16 @@ from it. Piped input joins the text.`,
 			if err != nil {
 				return err
 			}
-			return a.carryOn(ctx, a.client.Session(args[0]), text, view)
+			return a.carryOn(ctx, a.client.Session(args[0]), text)
 		}),
 	}
-	view.add(cmd)
+	addViewFlags(cmd)
 	return cmd
 }
 
 // carryOn sets a session going with this shell's settings, and with a message
 // if there is one.
-func (a *app) carryOn(ctx context.Context, s *harness.Session, text string, view viewFlags) error {
+func (a *app) carryOn(ctx context.Context, s *harness.Session, text string) error {
 	record, _ := s.Record(ctx) // a cluster's client may have no store; Status reports an unknown id
 	if record.TaskQueue != "" {
 		if err := a.ensureWorker(ctx, record.TaskQueue); err != nil {
@@ -97,13 +93,10 @@ func (a *app) carryOn(ctx context.Context, s *harness.Session, text string, view
 	if err != nil {
 		return err
 	}
-	if view.detach {
+	if a.detach {
 		return a.detached(ctx, s)
 	}
-	if !a.json {
-		fmt.Fprintln(os.Stderr, f.Style.Dim("session "+s.ID()))
-	}
-	return a.follow(ctx, f, cursor, pauseOnInterrupt(s))
+	return a.drive(ctx, s, f, cursor)
 }
 
 // changesFor returns what this shell changes in a session's settings. On the

@@ -20,7 +20,6 @@ import (
 func runCommand() *cobra.Command {
 	var id string
 	var latest bool
-	var view viewFlags
 	cmd := &cobra.Command{
 		Use:   "run [flags] TASK",
 		Short: "Start a session and follow it",
@@ -44,37 +43,48 @@ terminal to ask on, 4 stopped at a limit, 130 Ctrl-C.`,
 			if err := a.ensureHost(ctx); err != nil {
 				return err
 			}
-			if latest {
-				return a.continueLatest(ctx, task, view)
+			if !latest {
+				return a.start(ctx, a.client.Session(id), task)
 			}
-			return a.start(ctx, a.client.Session(id), task, view)
+			if id, err = a.latest(ctx); err != nil {
+				return err
+			}
+			return a.carryOn(ctx, a.client.Session(id), task)
 		}),
 	}
 	cmd.Flags().StringVar(&id, "id", "", "give the session this `ID` (default: a new one)")
 	cmd.Flags().BoolVar(&latest, "continue", false, "send the task to this folder's latest session")
-	view.add(cmd)
+	addViewFlags(cmd)
 	config.AddFlags(cmd.Flags(), config.Run)
 	cmd.MarkFlagsMutuallyExclusive("id", "continue")
 	return cmd
 }
 
-func (a *app) start(ctx context.Context, s *harness.Session, task string, view viewFlags) error {
+// begin starts a session with this command's settings and chosen laid over them,
+// and returns those. A start that fails leaves no key behind.
+func (a *app) begin(ctx context.Context, s *harness.Session, task string, chosen agent.Settings) (agent.Settings, error) {
 	if err := a.ensureWorker(ctx, a.cfg.TaskQueue); err != nil {
-		return err
+		return chosen, err
 	}
 	settings, err := a.cfg.Start(a.client.Embedded())
-	a.showWarnings()
-	if err != nil {
-		return err
+	if a.showWarnings(); err != nil {
+		return chosen, err
 	}
-	err = s.Start(context.WithoutCancel(ctx), task, settings)
-	if errors.Is(err, agent.ErrExists) {
+	settings = settings.With(chosen)
+	if err = s.Start(context.WithoutCancel(ctx), task, settings); err != nil { // Ctrl-C pauses it afterwards
 		_ = config.DeleteProfile(a.cfg.Home, settings.Profile)
+	}
+	return settings, err
+}
+
+func (a *app) start(ctx context.Context, s *harness.Session, task string) error {
+	settings, err := a.begin(ctx, s, task, agent.Settings{})
+	if errors.Is(err, agent.ErrExists) {
 		return fmt.Errorf("session %s exists already: continue it with `starter send %[1]s TEXT`, or choose another --id", console.Quote(s.ID()))
 	} else if err != nil {
 		return err
 	}
-	if view.detach {
+	if a.detach {
 		if err := a.detached(ctx, s); err != nil {
 			return err
 		}
@@ -83,18 +93,7 @@ func (a *app) start(ctx context.Context, s *harness.Session, task string, view v
 	}
 	f := a.follower(s)
 	f.Sent = true
-	if !a.json {
-		fmt.Fprintln(os.Stderr, f.Style.Dim("session "+s.ID()))
-	}
-	return a.follow(ctx, f, 0, pauseOnInterrupt(s))
-}
-
-func (a *app) continueLatest(ctx context.Context, task string, view viewFlags) error {
-	id, err := a.latest(ctx)
-	if err != nil {
-		return err
-	}
-	return a.carryOn(ctx, a.client.Session(id), task, view)
+	return a.drive(ctx, s, f, 0)
 }
 
 // latest returns the id of this folder's latest session.

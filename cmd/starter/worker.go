@@ -79,8 +79,7 @@ func runWorker(ctx context.Context, cfg *config.Config, logger *zap.Logger) erro
 	if err != nil {
 		return err
 	}
-	c, err := harness.Connect(ctx, harness.WithEnv(cfg.Getenv), harness.WithHome(cfg.Home), harness.WithTaskQueue(cfg.TaskQueue),
-		harness.WithLogger(logger), harness.WithMetrics(metrics))
+	c, err := connect(ctx, cfg, harness.WithTaskQueue(cfg.TaskQueue), harness.WithLogger(logger), harness.WithMetrics(metrics))
 	if err != nil {
 		return err
 	}
