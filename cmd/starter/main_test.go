@@ -153,6 +153,15 @@ func TestAScheduleFiresAndNotifies(t *testing.T) {
 	assert.Equal(t, "[]\n", stdout)
 }
 
+func TestTheLocalZoneIsAName(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "localtime")
+	require.NoError(t, os.Symlink("/usr/share/zoneinfo/Europe/Oslo", link))
+	for _, tz := range []string{"Europe/Oslo", ":Europe/Oslo", "/usr/share/zoneinfo/Europe/Oslo", ":" + link} {
+		t.Setenv("TZ", tz)
+		assert.Equal(t, "Europe/Oslo", localZone(), tz)
+	}
+}
+
 func TestDemo(t *testing.T) {
 	u := newUser(t, nil)
 	scratch := t.TempDir()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -73,9 +74,15 @@ see starter host install.`,
 
 // localZone returns the name that [time.Local] keeps to itself.
 func localZone() string {
-	link, _ := os.Readlink("/etc/localtime")
-	_, zone, _ := strings.Cut(link, "zoneinfo/")
-	return cmp.Or(strings.TrimPrefix(os.Getenv("TZ"), ":"), zone, "UTC")
+	zone := cmp.Or(strings.TrimPrefix(os.Getenv("TZ"), ":"), "/etc/localtime")
+	if filepath.IsAbs(zone) {
+		link, _ := os.Readlink(zone)
+		if !strings.Contains(zone, "zoneinfo/") {
+			zone = link
+		}
+		_, zone, _ = strings.Cut(zone, "zoneinfo/")
+	}
+	return cmp.Or(zone, "UTC")
 }
 
 func when(t time.Time) string {
