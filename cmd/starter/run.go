@@ -13,6 +13,7 @@ import (
 
 	"github.com/harness/harness"
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/builtin"
 	"github.com/harness/harness/internal/config"
 	"github.com/harness/harness/internal/console"
 )
@@ -88,7 +89,7 @@ func (a *app) start(ctx context.Context, s *harness.Session, task string) error 
 		if err := a.detached(ctx, s); err != nil {
 			return err
 		}
-		fmt.Fprintln(os.Stderr, console.Stops(settings))
+		fmt.Fprintln(os.Stderr, builtin.Stops(a.cfg.Home, settings))
 		return nil
 	}
 	f := a.follower(s)

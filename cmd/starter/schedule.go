@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/harness/harness"
+	"github.com/harness/harness/internal/builtin"
 	"github.com/harness/harness/internal/config"
-	"github.com/harness/harness/internal/console"
 	"github.com/harness/harness/internal/text"
 )
 
@@ -62,7 +62,7 @@ see starter host install.`,
 				_ = config.DeleteProfile(a.cfg.Home, s.Settings.Profile)
 				return err
 			}
-			fmt.Fprintf(os.Stderr, "First run: %s. %s\n", when(added.Next), console.Stops(s.Settings))
+			fmt.Fprintf(os.Stderr, "First run: %s. %s\n", when(added.Next), builtin.Stops(a.cfg.Home, s.Settings))
 			return confirm(nil, added.ID)
 		}),
 	}

@@ -56,7 +56,6 @@ func (a *Agents) build(p *config.Profile, d config.Agent, defaults agent.Setting
 		c.Secrets = append(c.Secrets, p.Env[name])
 	}
 
-	has := func(toolset string) bool { return d.Tools == nil || slices.Contains(d.Tools, toolset) }
 	protected := slices.Concat(a.protected, []string{p.UserDir}, p.Values.Protect)
 	skillDirs := p.SkillDirs()
 	commands := shell.Config{
@@ -67,26 +66,26 @@ func (a *Agents) build(p *config.Profile, d config.Agent, defaults agent.Setting
 		Getenv:    func(_ *agent.Session, name string) string { return p.Getenv(name) },
 		Executor:  Executor(p.Values),
 	}
-	if has("files") {
+	if d.Has("files") {
 		c.Files = &files.Config{Protected: protected}
 	}
-	if has("shell") {
+	if d.Has("shell") {
 		c.Shell = &commands
 	}
-	if has("web") {
+	if d.Has("web") {
 		c.Web = &search
 	}
-	if has("clock") {
+	if d.Has("clock") {
 		c.Providers = append(c.Providers, clock.New())
 	}
-	if has("mcp") && len(servers.Servers) > 0 {
+	if d.Has("mcp") && len(servers.Servers) > 0 {
 		c.Providers = append(c.Providers, a.mcp(servers))
 	}
-	if has("skills") {
+	if d.Has("skills") {
 		library := skills.Config{Roots: skillDirs, OnInvalid: func(path string, err error) {
 			a.Logger.Warn("a skill was left out", zap.String("path", path), zap.Error(err))
 		}}
-		if has("shell") {
+		if d.Has("shell") {
 			library.Run = func(ctx context.Context, call *agent.Call, script string) (agent.Result, error) {
 				return shell.Run(ctx, commands, call, shell.Command{Script: script})
 			}
@@ -94,14 +93,14 @@ func (a *Agents) build(p *config.Profile, d config.Agent, defaults agent.Setting
 		}
 		c.Providers = append(c.Providers, skills.New(library))
 	}
-	if has("background") {
+	if d.Has("background") {
 		for _, name := range p.Delegates() {
 			delegate, _ := p.Agent(name) // it was just listed
 			c.Background = append(c.Background, harness.Config{Name: name, Description: delegate.Description})
 		}
 	}
 	for _, name := range []string{"todo", "ask", "memory", "web"} {
-		if !has(name) {
+		if !d.Has(name) {
 			c.Settings = c.Settings.With(agent.Settings{Disable: []string{name}})
 		}
 	}

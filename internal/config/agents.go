@@ -24,6 +24,9 @@ type Agent struct {
 	Rules agent.Rules
 }
 
+// Has reports whether the agent has this toolset.
+func (a Agent) Has(toolset string) bool { return a.Tools == nil || slices.Contains(a.Tools, toolset) }
+
 // header is an agent file's front matter. Any other key is an error, since it
 // may be another tool's way to restrict the agent.
 type header struct {

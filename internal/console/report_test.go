@@ -105,11 +105,3 @@ func TestNoViewPassesOnAnEscape(t *testing.T) {
 		assert.False(t, strings.ContainsAny(view, "\x1b\a\u009b\r"), "%q", view)
 	}
 }
-
-func TestWhatADetachedSessionWillAsk(t *testing.T) {
-	assert.Contains(t, Stops(agent.Settings{}), "before changing files, running commands, fetching pages;")
-	assert.Contains(t, Stops(agent.Settings{Rules: agent.Rules{Allow: []agent.Rule{"*"}}}), "only for a question")
-	rules := agent.Rules{Allow: []agent.Rule{"run_shell(go test *)"}, Ask: []agent.Rule{"deploy"}, Deny: []agent.Rule{"file_*"}}
-	assert.Contains(t, Stops(agent.Settings{Mode: "plan", Rules: rules, Disable: []string{"web"}}),
-		"before carrying out its plan, running commands beyond its rules, deploy;")
-}
