@@ -64,14 +64,16 @@ func onScreen() bool {
 // other gets them with its next message, since they would set it going.
 func (a *app) continueChat(ctx context.Context, s *harness.Session, record agent.Record) error {
 	cfg := chat.Config{ID: s.ID(), Exists: true}
-	changes, err := a.cfg.Resume(record)
-	switch {
-	case err != nil:
-		return err
-	case record.Phase.Ended() || record.Phase == agent.Paused:
-		cfg.Chosen = agent.Settings{Mode: changes.Mode, Model: changes.Model}
+	if record.Phase.Ended() || record.Phase == agent.Paused {
+		flags, err := a.cfg.Resume(agent.Record{})
+		if err != nil {
+			return err
+		}
+		cfg.Chosen = agent.Settings{Mode: flags.Mode, Model: flags.Model}
 		return a.chat(ctx, cfg, s.ID())
-	case !reflect.ValueOf(changes).IsZero():
+	}
+	changes, err := a.cfg.Resume(record)
+	if err == nil && !reflect.ValueOf(changes).IsZero() {
 		if err = a.ensureHost(ctx); err == nil {
 			err = s.Resume(ctx, changes)
 		}
@@ -160,10 +162,10 @@ func (c *chatStarter) Refresh(ctx context.Context, s *harness.Session) (agent.Se
 	case err == nil && s.ID() == c.owed:
 		c.owed = ""
 		return changes, nil
-	case changes.Profile != "": // an imported session, which has none of its own yet
+	case record.Settings.Profile == "" && changes.Profile != "": // an imported session
 		return changes, err
 	case c.cfg.Source("model") == config.FromFlag:
-		return agent.Settings{}, err
+		return agent.Settings{Profile: changes.Profile}, err
 	}
-	return agent.Settings{Model: changes.Model}, err // one that was mended
+	return agent.Settings{Profile: changes.Profile, Model: changes.Model}, err // one that was mended
 }

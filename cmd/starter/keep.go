@@ -161,7 +161,7 @@ func (a *app) profiles(ctx context.Context) (map[string]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	records, err := a.client.List(ctx, agent.Filter{Roots: true})
+	records, err := a.client.List(ctx, agent.Filter{}) // a background agent may have a profile that its root has left
 	names := map[string]bool{}
 	for _, s := range schedules {
 		names[s.Settings.Profile] = true

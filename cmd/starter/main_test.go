@@ -146,7 +146,21 @@ func TestAScheduleFiresAndNotifies(t *testing.T) {
 		return strings.HasPrefix(string(data), "done\n")
 	}, time.Minute, 20*time.Millisecond)
 
-	u.run(0, "delete", schedules[0].Latest)
+	other := harnesstest.NewServer(func(harnesstest.Request) harnesstest.Reply { return harnesstest.Say("From elsewhere.") })
+	defer other.Close()
+	moved := schedules[0].Latest
+	u.run(0, "resume", moved, "--endpoint", other.URL)
+	assert.Equal(t, "From elsewhere.", u.answer("send", moved, "again"))
+	for range 2 { // the first may have begun before the move
+		last := schedules[0].Latest
+		u.until("another run", func() bool {
+			require.NoError(t, json.Unmarshal([]byte(u.answer("schedule", "list", "--json")), &schedules))
+			return schedules[0].Latest != last
+		})
+	}
+	assert.Equal(t, "All quiet.", u.answer("wait", schedules[0].Latest))
+
+	u.run(0, "delete", moved, schedules[0].Latest)
 	assert.Len(t, u.profiles(), 1, "the schedule needs it")
 	u.run(0, "schedule", "remove", "watch")
 	stdout, _ = u.run(0, "schedule", "list", "--json")

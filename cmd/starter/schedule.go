@@ -53,7 +53,7 @@ see starter host install.`,
 		Args: positional(2, -1),
 		RunE: acting(func(ctx context.Context, a *app, args []string) (err error) {
 			s.Cron, s.Task = args[0], strings.Join(args[1:], " ")
-			s.Settings, err = a.cfg.Start(a.client.Embedded())
+			s.Settings, err = a.cfg.Schedule(a.client.Embedded())
 			if a.showWarnings(); err != nil {
 				return err
 			}

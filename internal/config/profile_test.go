@@ -223,3 +223,30 @@ func TestAgentFileOfAnUntrustedProjectGrantsItselfNothing(t *testing.T) {
 	m.trust()
 	assert.Equal(t, []agent.Rule{"run_shell"}, m.profile(m.start("--agent", agentsDir+"/fix.md")).Own.Rules.Allow)
 }
+
+func TestARunOfAScheduleChangesNoOther(t *testing.T) {
+	m := newMachine(t)
+	const endpoint = "OPENAI_BASE_URL=http://a.invalid"
+	settings, err := m.load(endpoint, "OPENAI_API_KEY=first").Schedule(true)
+	require.NoError(t, err)
+	run := agent.Record{Settings: settings, Steps: 3}
+	before := m.profile(run)
+
+	changes, _ := m.resume(run, endpoint, "OPENAI_API_KEY=first")
+	assert.Zero(t, changes, "the same shell changes nothing")
+	changes, shared := m.resume(run, endpoint, "OPENAI_API_KEY=mine")
+	assert.Equal(t, before, shared)
+	assert.Equal(t, "mine", m.profile(agent.Record{Settings: changes}).Model.APIKey)
+
+	run.Phase = agent.Paused
+	changes, shared = m.resume(run, "--endpoint", "ollama")
+	assert.Equal(t, before, shared)
+	moved := agent.Record{Settings: settings.With(changes)}
+	assert.Equal(t, "ollama", m.profile(moved).Model.Endpoint)
+	changes, _ = m.resume(moved, "--endpoint", "lmstudio")
+	assert.Empty(t, changes.Profile, "it has its own by now")
+
+	_, shared = m.resume(run, endpoint, "OPENAI_API_KEY=mended", "PATH=/elsewhere")
+	before.Model.APIKey = "mended"
+	assert.Equal(t, before, shared, "only the key that mends a paused run is shared")
+}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -17,9 +18,21 @@ import (
 	"github.com/harness/harness/signals"
 )
 
-// Start returns the settings of a new session or schedule. For the embedded
-// host it also saves the profile that they name.
+// Start returns the settings of a new session. For the embedded host it also
+// saves the profile that they name.
 func (c *Config) Start(embedded bool) (agent.Settings, error) {
+	return c.start(embedded, home.NewProfileName())
+}
+
+// schedulePrefix starts the name of a profile that all runs of a schedule begin with.
+const schedulePrefix = "schedule"
+
+// Schedule is [Config.Start] for the sessions of a schedule.
+func (c *Config) Schedule(embedded bool) (agent.Settings, error) {
+	return c.start(embedded, schedulePrefix+home.NewProfileName())
+}
+
+func (c *Config) start(embedded bool, profileName string) (agent.Settings, error) {
 	s, err := c.settings()
 	if err != nil {
 		return s, err
@@ -48,7 +61,7 @@ func (c *Config) Start(embedded bool) (agent.Settings, error) {
 		return s, err
 	}
 	profile.Values.Session = forDelegates(s)
-	s.Profile = home.NewProfileName()
+	s.Profile = profileName
 	return s, profile.save(c.Home, s.Profile)
 }
 
@@ -107,8 +120,9 @@ func (c *Config) settings() (agent.Settings, error) {
 }
 
 // Resume brings a session's profile up to date with this shell, and returns
-// what to lay over its settings: the flags that were given, and a model that
-// was mended. Call it before a message is sent, too. It may add to c.Warnings.
+// what to lay over its settings: the flags that were given, a model that was
+// mended, and a profile of its own for a schedule's run that parts from the
+// schedule. Call it before a message is sent, too. It may add to c.Warnings.
 // A record with no profile, such as the zero one, gives the flags alone.
 func (c *Config) Resume(session agent.Record) (agent.Settings, error) {
 	given := &Config{sources: map[string][]string{}}
@@ -149,7 +163,29 @@ func (c *Config) Resume(session agent.Record) (agent.Settings, error) {
 	}
 	next.Values.Session = forDelegates(settings)
 	next.Model.Model = cmp.Or(changes.Model, session.Settings.Model, old.Model.Model, now.Session.Model)
+	if strings.HasPrefix(session.Settings.Profile, schedulePrefix) {
+		changes.Profile, err = c.part(session, old, next)
+		return changes, err
+	}
 	return changes, next.save(c.Home, session.Settings.Profile)
+}
+
+// part saves next under a new name, which it returns, unless it is the same as
+// the schedule's profile. Only a key that mends a paused run goes to the
+// schedule too, whose later runs would otherwise all pause the same way.
+func (c *Config) part(run agent.Record, schedule, next *Profile) (string, error) {
+	if run.Phase == agent.Paused && sameAddress(schedule.Model, next.Model) {
+		schedule.Model.APIKey, schedule.Model.APIKeyEnv = next.Model.APIKey, next.Model.APIKeyEnv
+		if err := schedule.save(c.Home, run.Settings.Profile); err != nil {
+			return "", err
+		}
+	}
+	was, _ := json.Marshal(schedule)
+	if now, _ := json.Marshal(next); bytes.Equal(was, now) {
+		return "", nil
+	}
+	name := home.NewProfileName()
+	return name, next.save(c.Home, name)
 }
 
 // reload reads the settings again for a session that goes on: with its project,
