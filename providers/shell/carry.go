@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/providers/shell/internal/confine"
 	"github.com/harness/harness/providers/shell/internal/job"
 )
 
@@ -34,8 +35,8 @@ var wrapper = fmt.Sprintf(`__report() { (set +eu; [ -p /dev/fd/%[1]d ] && exec >
 	`exec %[1]d>&-; return "$1"; }; trap '{ __report 0; } 2>/dev/null' EXIT; `+
 	`eval "set --; $1"; { __report $?; } 2>/dev/null`, job.ReportFD)
 
-// shellsOwn are variables that every shell sets for itself.
-var shellsOwn = []string{"_", "PWD", "OLDPWD", "SHLVL"}
+// notCarried are variables that the shell or the sandbox sets for each command.
+var notCarried = []string{"_", "PWD", "OLDPWD", "SHLVL", confine.GitVariable}
 
 // carry returns the state that takes a command's directory, and its variables if
 // withVars is set, to the next. What it cannot take, it notes in out.
@@ -82,7 +83,7 @@ func (c Config) saveVars(call *agent.Call, last string, env environ) (name strin
 	for _, name := range slices.Sorted(maps.Keys(base.with(env))) {
 		value, set := env[name]
 		switch old, had := base[name]; {
-		case slices.Contains(shellsOwn, name), slices.Contains(call.Session.Settings.PassEnv, name):
+		case slices.Contains(notCarried, name), slices.Contains(call.Session.Settings.PassEnv, name):
 		case !set:
 			changes = append(changes, name+"\x00"...)
 		case !had || value != old:

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/harness/harness/providers/shell/internal/confine"
 )
 
 // Container is the executor that runs each command in a new Docker or Podman
@@ -119,6 +121,12 @@ func mountsFor(r Request) ([]string, error) {
 		_ = csv.NewWriter(&line).WriteAll([][]string{fields}) // a Builder takes every write
 		options = append(options, "--mount="+strings.TrimSuffix(line.String(), "\n"))
 	}
+	// With its git folder but only a part of its files, a repository would look
+	// to have lost the rest.
+	if gitDir, _ := repository(r.Workspace); gitDir != "" && !withinAny(workTreeOf(r.Workspace), p.Writable) {
+		inGitDir := func(path string) bool { return confine.Within(path, gitDir) }
+		p.Writable, p.Pinned, p.Frozen = slices.DeleteFunc(p.Writable, inGitDir), slices.DeleteFunc(p.Pinned, inGitDir), slices.DeleteFunc(p.Frozen, inGitDir)
+	}
 	for _, dir := range slices.Concat(p.Writable, p.Pinned) {
 		mount("type=bind", "source="+dir, "target="+dir)
 	}
@@ -128,9 +136,11 @@ func mountsFor(r Request) ([]string, error) {
 	for _, path := range p.Hidden {
 		switch {
 		case !withinAny(path, p.Writable):
-		case isDir(path):
+		case slices.ContainsFunc(p.Shown, func(dir string) bool { return confine.Within(dir, path) }):
 			mount("type=tmpfs", "target="+path)
-		default:
+		case isDir(path): // git leaves alone the files of a folder that it can list but not enter
+			mount("type=tmpfs", "target="+path, "tmpfs-mode=0444")
+		default: // git refuses to add a device
 			mount("type=bind", "source=/dev/null", "target="+path, "readonly")
 		}
 	}

@@ -21,7 +21,7 @@ func (c Config) discover(_ context.Context, s *agent.Session) (string, []agent.T
 	facts := fmt.Sprintf("run_shell: %s on %s, starting in the workspace.", filepath.Base(info.Shell), info.System)
 	if info.Local {
 		path := c.baseEnv(s)["PATH"]
-		found := slices.DeleteFunc(slices.Clone(notable), func(name string) bool { return !installed(name, path) })
+		found := slices.DeleteFunc(slices.Clone(notable), func(name string) bool { return lookPath(name, path) == "" })
 		facts += " cd and export persist."
 		if len(found) > 0 {
 			facts += " Has " + strings.Join(found, " ") + "."
@@ -41,10 +41,12 @@ func (c Config) discover(_ context.Context, s *agent.Session) (string, []agent.T
 	return facts, nil, nil
 }
 
-// installed reports whether a program is in a PATH, which need not be the worker's.
-func installed(program, path string) bool {
-	return slices.ContainsFunc(filepath.SplitList(path), func(dir string) bool {
-		_, err := exec.LookPath(filepath.Join(dir, program))
-		return err == nil && filepath.IsAbs(dir)
-	})
+// lookPath finds a program in a PATH, which need not be the worker's, or returns "".
+func lookPath(program, path string) string {
+	for _, dir := range filepath.SplitList(path) {
+		if found, err := exec.LookPath(filepath.Join(dir, program)); err == nil && filepath.IsAbs(dir) {
+			return found
+		}
+	}
+	return ""
 }

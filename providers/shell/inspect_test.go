@@ -66,6 +66,20 @@ func TestContainerArguments(t *testing.T) {
 	assert.Contains(t, process.Env, "TOKEN=hush-hush")
 }
 
+func TestContainerShowsGitNoFalseDeletion(t *testing.T) {
+	r := newRig(t)
+	r.write(".git/HEAD", "")
+	r.write("sub/secrets/key", "")
+	mounts := func(workspace string) string {
+		options, err := mountsFor(Request{Workspace: workspace, Protected: []string{r.work + "/sub/secrets"}})
+		require.NoError(t, err)
+		return strings.Join(options, " ")
+	}
+	assert.Contains(t, mounts(r.work), "target="+r.work+"/.git/hooks,readonly")
+	assert.Contains(t, mounts(r.work), "target="+r.work+"/sub/secrets,tmpfs-mode=0444")
+	assert.NotContains(t, mounts(r.work+"/sub"), ".git", "the files beside the workspace are not there")
+}
+
 func TestContainer(t *testing.T) {
 	container := Container{Image: os.Getenv("HARNESS_TEST_IMAGE")}
 	if _, err := container.engine(); err != nil || container.Image == "" {

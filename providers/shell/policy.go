@@ -27,14 +27,6 @@ func policyFor(r Request, scratch []string) (confine.Policy, error) {
 	p.Writable = resolveAll(outermost(slices.Concat([]string{r.Workspace, gitDir}, r.Writable, scratch)))
 	p.Writable = slices.DeleteFunc(p.Writable, func(dir string) bool { return withinAny(dir, p.Hidden) })
 	p.Frozen = slices.DeleteFunc(resolveAll(frozen), func(path string) bool { return withinAny(path, p.Hidden) })
-	// A tracked file that looked empty would be committed so. What git has of it
-	// is no secret, since a command can read the repository.
-	p.StandIns = map[string][]string{}
-	for _, path := range p.Hidden {
-		if gitDir != "" && withinAny(path, p.Writable) && !isDir(path) {
-			p.StandIns[path] = []string{"/usr/bin/env", "git", "-C", filepath.Dir(path), "cat-file", "--filters", ":./" + filepath.Base(path)}
-		}
-	}
 	for _, path := range slices.Concat(p.Hidden, p.Frozen, []string{filepath.Join(r.Workspace, "any")}) {
 		for dir := filepath.Dir(path); dir != filepath.Dir(dir) && withinAny(filepath.Dir(dir), p.Writable); dir = filepath.Dir(dir) {
 			p.Pinned = append(p.Pinned, dir)
@@ -43,46 +35,6 @@ func policyFor(r Request, scratch []string) (confine.Policy, error) {
 	slices.Sort(p.Pinned)
 	p.Pinned = slices.Compact(p.Pinned)
 	return p, nil
-}
-
-// repository finds the git folder that a commit in the workspace writes to, and
-// the paths in it that would let a command run code later, outside the sandbox.
-func repository(workspace string) (gitDir string, frozen []string) {
-	for dir := workspace; ; dir = filepath.Dir(dir) {
-		gitDir = filepath.Join(dir, ".git")
-		info, err := os.Lstat(gitDir)
-		switch {
-		case err != nil && dir == filepath.Dir(dir):
-			return "", nil
-		case err != nil:
-			continue
-		case !info.IsDir():
-			// A linked worktree. A command could have written this file, so it
-			// counts only if the repository points back at it.
-			own := inside(dir, strings.TrimPrefix(firstLine(gitDir), "gitdir: "))
-			if filepath.Base(filepath.Dir(own)) != "worktrees" || resolve(own) != own || resolve(inside(own, firstLine(filepath.Join(own, "gitdir")))) != gitDir {
-				return "", []string{gitDir}
-			}
-			frozen = []string{gitDir, filepath.Join(own, "commondir"), filepath.Join(own, "config.worktree")}
-			gitDir = filepath.Dir(filepath.Dir(own))
-		}
-		if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); err != nil {
-			return "", frozen
-		}
-		hooks := filepath.Join(gitDir, "hooks")
-		_ = os.Mkdir(hooks, 0o755) // only what exists can be frozen
-		return gitDir, append(frozen, hooks, filepath.Join(gitDir, "config"), filepath.Join(gitDir, "config.worktree"))
-	}
-}
-
-// firstLine reads a small, regular file, and returns "" for anything else.
-func firstLine(path string) string {
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 4096 {
-		return ""
-	}
-	data, _ := os.ReadFile(path)
-	line, _, _ := strings.Cut(string(data), "\n")
-	return strings.TrimSpace(line)
 }
 
 // tempDirs starts with the one that programs will use.
@@ -109,7 +61,7 @@ func cacheDirs(env environ) []string {
 		"dotnet": {home + "/.nuget/packages"},
 	} {
 		for _, dir := range caches {
-			if filepath.IsAbs(dir) && (isDir(dir) || installed(program, env["PATH"]) && os.MkdirAll(dir, 0o700) == nil) {
+			if filepath.IsAbs(dir) && (isDir(dir) || lookPath(program, env["PATH"]) != "" && os.MkdirAll(dir, 0o700) == nil) {
 				dirs = append(dirs, dir)
 			}
 		}

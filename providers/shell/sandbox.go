@@ -70,7 +70,9 @@ func (s Sandbox) Prepare(r Request) (Process, error) {
 	if err != nil {
 		return Process{}, err
 	}
-	policy.Namespaces = s.namespaces()
+	if policy.Namespaces = s.namespaces(); policy.Namespaces {
+		policy.Git = gitFor(r, policy)
+	}
 	process := Process{Argv: append([]string{localShell()}, r.Args...), Env: r.Env, policy: &policy}
 	if runtime.GOOS != "linux" || policy.Namespaces {
 		return process, nil

@@ -108,10 +108,10 @@ func (f fixedPolicy) Prepare(r Request) (Process, error) {
 func TestSandboxGit(t *testing.T) {
 	eachSandbox(t, func(t *testing.T, r *rig, namespaces bool) {
 		r.needs("git")
-		const commit = "echo x >> file && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm x"
+		const change = "echo x >> file && git add -A && " + commit
 		r.write(".env", "private")
 		r.ok("git init -q")
-		r.ok(commit)
+		r.ok(change)
 		r.ok("git worktree add -q linked")
 		if namespaces {
 			r.refused("echo x > .git/hooks/pre-commit")
@@ -119,7 +119,7 @@ func TestSandboxGit(t *testing.T) {
 			r.refused("mv .git aside")
 		}
 		r.session.Settings.Dir += "/linked"
-		r.ok(commit)
+		r.ok(change)
 		gitDir, _ := repository(r.work + "/linked")
 		assert.Equal(t, r.work+"/.git", gitDir)
 		r.write("forged/.git", r.read("linked/.git"))
@@ -133,12 +133,11 @@ func TestSandboxShowsATrackedSecretFileAsGitHasIt(t *testing.T) {
 		if r.needs("git"); !namespaces {
 			t.Skip("without namespaces .env is not hidden")
 		}
-		const commit = "git add -A && git -c user.name=t -c user.email=t@example.com commit -qm x"
-		r.ok("git init -q && echo PORT=80 > .env && " + commit) // not hidden, as it was not there yet
+		r.ok("git init -q && echo PORT=80 > .env && git add -A && " + commit) // not hidden, as it was not there yet
 		r.write(".env", "PORT=80\nKEY=private\n")
 		assert.Equal(t, "PORT=80", r.ok("cat .env"))
 		r.refused("echo x >> .env")
-		r.ok("mkdir d; cd d; touch file && " + commit)
+		r.ok("mkdir d; cd d; touch file && git add -A && " + commit)
 		assert.Equal(t, "PORT=80", r.ok("git show HEAD:.env"))
 		assert.Contains(t, r.read(".env"), "private")
 	})

@@ -17,14 +17,11 @@ import (
 // Paths are absolute, exist, and hold no symbolic links.
 type Policy struct {
 	// Namespaces hides and freezes paths with mounts. Without it, Linux grants
-	// access around the hidden paths and ignores StandIns, Frozen and Pinned.
+	// access around the hidden paths and ignores Frozen, Pinned and Git.
 	Namespaces bool
 	NoNetwork  bool
 	Writable   []string
 	Hidden     []string
-	// StandIns are programs by the name of a hidden file, which shows their output
-	// instead of nothing. They run confined, before the program does.
-	StandIns map[string][]string
 	// Shown are folders within hidden ones that can be read after all.
 	Shown []string
 	// Frozen paths are read-only although they lie in a writable folder.
@@ -32,7 +29,32 @@ type Policy struct {
 	// Pinned folders cannot be renamed, which would carry what is hidden or
 	// frozen in them out from under its name. Parents come first.
 	Pinned []string
+	Git    Git
 }
+
+// Git is what it takes to keep git from committing the mounts that hide paths.
+// Without mounts there is no need: a hidden file keeps its size and times, so git
+// either finds it unchanged or fails to read it.
+type Git struct {
+	// Program runs with Env, which no command has changed.
+	Program string
+	Env     []string
+	// Ignore is git's default for core.excludesFile.
+	Ignore string
+	// Dir is a folder that is hidden. Its cover holds the settings for git.
+	Dir   string
+	Trees []WorkTree
+}
+
+// WorkTree is a folder that git manages, or will once GitDir exists.
+type WorkTree struct {
+	Top, GitDir string
+	// Hidden are the policy's hidden paths below Top, relative to it.
+	Hidden []string
+}
+
+// GitVariable passes the settings of [Git] to the program, as git -c does.
+const GitVariable = "GIT_CONFIG_PARAMETERS"
 
 // Within reports whether path is dir or lies below it.
 func Within(path, dir string) bool {

@@ -3,6 +3,7 @@ package confine
 import (
 	"fmt"
 	"os"
+	"path"
 	"strconv"
 	"syscall"
 
@@ -23,12 +24,32 @@ func unshare(sys *syscall.SysProcAttr, network bool) {
 	}
 }
 
-// arrangeMounts pins, freezes and hides what the policy lists. It adds to covers
-// the file that takes the place of each hidden one, still open for writing.
-func arrangeMounts(p Policy, covers map[string]*os.File) error {
+// stage is a file system in memory that holds the cover of each hidden path,
+// under that path. Covers are mounted read-only, and can be written only through
+// the stage, which closes when the program starts.
+type stage struct{ *os.File }
+
+func (s stage) path(name string) string { return fdPath(s.File) + name }
+
+func fdPath(f *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(f.Fd())) }
+
+// terminals is where the stage is mounted for a while, as it is to be covered anyway.
+const terminals = "/dev/pts"
+
+// newStage detaches this process's mounts from the host's, and mounts a stage.
+func newStage() (stage, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
-		return fmt.Errorf("detach mounts from the host's: %w", err)
+		return stage{}, fmt.Errorf("detach mounts from the host's: %w", err)
 	}
+	if err := unix.Mount("hidden", terminals, "tmpfs", 0, ""); err != nil {
+		return stage{}, fmt.Errorf("mount a tmpfs: %w", err)
+	}
+	dir, err := os.Open(terminals)
+	return stage{dir}, err
+}
+
+// arrangeMounts pins, freezes and hides what the policy lists.
+func arrangeMounts(p Policy, covers stage) error {
 	for _, dir := range p.Pinned {
 		if err := bind(dir, dir); err != nil {
 			return fmt.Errorf("pin %s: %w", dir, err)
@@ -40,12 +61,15 @@ func arrangeMounts(p Policy, covers map[string]*os.File) error {
 		}
 	}
 	for _, name := range p.Hidden {
-		if err := hide(name, p.Shown, covers); err != nil {
+		if err := covers.hide(name, p.Shown); err != nil {
 			return fmt.Errorf("hide %s: %w", name, err)
 		}
 	}
+	if err := unix.Unmount(terminals, unix.MNT_DETACH); err != nil {
+		return fmt.Errorf("unmount the tmpfs: %w", err)
+	}
 	// Terminals of its own keep the program from the user's.
-	if err := unix.Mount("devpts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666"); err != nil {
+	if err := unix.Mount("devpts", terminals, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666"); err != nil {
 		return fmt.Errorf("mount /dev/pts: %w", err)
 	}
 	return nil
@@ -53,20 +77,30 @@ func arrangeMounts(p Policy, covers map[string]*os.File) error {
 
 // hide covers a file or folder with an empty, read-only one. Programs that walk
 // the workspace, git among them, would stop at one that refused to open.
-func hide(name string, shown []string, covers map[string]*os.File) error {
+func (s stage) hide(name string, shown []string) error {
 	info, err := os.Stat(name)
 	if err != nil {
 		return err
 	}
+	cover := s.path(name)
 	if !info.IsDir() {
-		covers[name], err = hideFile(name, 0o444|info.Mode()&0o111)
-		return err
+		if err := os.MkdirAll(path.Dir(cover), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(cover, nil, 0o644|info.Mode()&0o111); err != nil {
+			return err
+		}
+		return bindReadOnly(cover, name)
 	}
-	beneath, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0)
+	beneath, err := os.OpenFile(name, unix.O_PATH, 0)
 	if err != nil {
 		return err
 	}
-	if err := unix.Mount("hidden", name, "tmpfs", 0, "mode=0755"); err != nil {
+	defer beneath.Close()
+	if err := os.MkdirAll(cover, 0o755); err != nil {
+		return err
+	}
+	if err := bind(cover, name); err != nil {
 		return err
 	}
 	for _, dir := range shown {
@@ -76,35 +110,11 @@ func hide(name string, shown []string, covers map[string]*os.File) error {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
-		if err := bindReadOnly("/proc/self/fd/"+strconv.Itoa(beneath)+dir[len(name):], dir); err != nil {
+		if err := bindReadOnly(fdPath(beneath)+dir[len(name):], dir); err != nil {
 			return err
 		}
 	}
 	return setReadOnly(name)
-}
-
-// hideFile makes its empty file on a scratch mount, at a place that is about to
-// be covered anyway.
-func hideFile(name string, mode os.FileMode) (*os.File, error) {
-	const scratch, empty = "/dev/pts", "/dev/pts/empty"
-	if err := unix.Mount("hidden", scratch, "tmpfs", 0, ""); err != nil {
-		return nil, err
-	}
-	cover, err := os.OpenFile(empty, os.O_CREATE|os.O_WRONLY, mode)
-	if err != nil {
-		return nil, err
-	}
-	if err := bindReadOnly(empty, name); err != nil {
-		return nil, err
-	}
-	return cover, unix.Unmount(scratch, unix.MNT_DETACH)
-}
-
-// fill writes a program's output into a cover, which stays empty if that fails.
-func fill(cover *os.File, argv, env []string) {
-	if program, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Env: env, Files: []*os.File{nil, cover, nil}}); err == nil {
-		_, _ = program.Wait()
-	}
 }
 
 func bind(from, to string) error { return unix.Mount(from, to, "", unix.MS_BIND|unix.MS_REC, "") }

@@ -54,7 +54,7 @@ func Start(p *Policy, argv []string, attr syscall.ProcAttr) (pid int, err error)
 }
 
 // become confines this process and replaces it. It returns only on failure.
-func become(policy, dir string, argv []string) error {
+func become(policy, dir string, argv []string) (err error) {
 	var p Policy
 	if err := json.Unmarshal([]byte(policy), &p); err != nil {
 		return err
@@ -62,11 +62,15 @@ func become(policy, dir string, argv []string) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("set no_new_privs: %w", err)
 	}
-	covers := map[string]*os.File{}
+	var covers stage
 	if p.Namespaces {
+		if covers, err = newStage(); err != nil {
+			return err
+		}
 		if err := arrangeMounts(p, covers); err != nil {
 			return err
 		}
+		p.Writable = append(p.Writable, covers.path("/."))
 	}
 	if p.NoNetwork {
 		if err := cutNetwork(p.Namespaces); err != nil {
@@ -88,10 +92,8 @@ func become(policy, dir string, argv []string) error {
 			env = append(env, pair)
 		}
 	}
-	for name, standIn := range p.StandIns {
-		if cover := covers[name]; cover != nil {
-			fill(cover, standIn, env)
-		}
+	if env, err = p.Git.reconcile(covers, env); err != nil {
+		return err
 	}
 	return fmt.Errorf("run %s: %w", argv[0], syscall.Exec(argv[0], argv, env))
 }
