@@ -63,15 +63,18 @@ type skill struct {
 	dir, body string
 	// resources and scripts are slash-separated paths within dir.
 	resources, scripts []string
+	// seal is the digest of dir, for a skill that the agent could edit.
+	seal string
 }
 
 type scanner struct {
-	found  catalog
-	report func(path string, err error)
+	found     catalog
+	workspace string
+	report    func(path string, err error)
 }
 
 func discover(cfg Config, workspace string) catalog {
-	sc := scanner{found: catalog{}, report: cfg.OnInvalid}
+	sc := scanner{found: catalog{}, workspace: workspace, report: cfg.OnInvalid}
 	if sc.report == nil {
 		sc.report = func(string, error) {}
 	}
@@ -91,7 +94,7 @@ func (sc scanner) list(dir string) []fs.DirEntry {
 		sc.report(dir, err)
 	}
 	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
-		hidden, link := strings.HasPrefix(e.Name(), "."), e.Type()&fs.ModeSymlink != 0
+		hidden, link := strings.HasPrefix(e.Name(), ".") || incidental(e.Name()), e.Type()&fs.ModeSymlink != 0
 		if link && !hidden {
 			sc.report(filepath.Join(dir, e.Name()), errLink)
 		}
@@ -146,6 +149,11 @@ func (sc scanner) add(dir, file string, others []fs.DirEntry) error {
 	}
 	if len(s.resources)+len(s.scripts) > maxFiles {
 		return fmt.Errorf("it has more than %d resources and scripts", maxFiles)
+	}
+	if editable(dir, sc.workspace) {
+		if s.seal, err = sealOf(dir); err != nil {
+			return err
+		}
 	}
 	sc.found[s.Name] = s
 	return nil

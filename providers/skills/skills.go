@@ -1,9 +1,13 @@
 // Package skills offers an agent folders of instructions, resources and
 // scripts. The prompt holds only their names and descriptions, and the model
 // loads the ones that it needs.
+//
+// An agent cannot edit a skill into effect. Once a skill in its workspace differs
+// from what the session found, its resources and scripts are refused.
 package skills
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,11 +87,15 @@ func (c catalog) tools(cfg Config) []agent.Tool {
 		return tools
 	}
 	run := func(ctx context.Context, args scriptArgs) (agent.Result, error) {
-		_, command, err := c.command(args)
+		call := agent.CallFrom(ctx)
+		s, _, command, err := c.command(args)
+		if joins := call.Retry && cfg.Abort != nil; err == nil && !joins {
+			err = s.checkSeal()
+		}
 		if err != nil {
 			return agent.Result{}, err
 		}
-		return cfg.Run(ctx, agent.CallFrom(ctx), command)
+		return cfg.Run(ctx, call, ownBytecode+command)
 	}
 	script := agent.NewTool("run_skill_script", "Run a script that load_skill listed.", run, agent.NeedsApproval, agent.Inspect(c.inspect))
 	script.Abort, script.Idempotent = cfg.Abort, cfg.Abort != nil
@@ -127,7 +135,10 @@ func (c catalog) read(_ context.Context, args resourceArgs) (string, error) {
 		return "", err
 	}
 	data, err := readText(s.dir, name)
-	return string(data), err
+	if err = cmp.Or(err, s.checkSeal()); err != nil { // after the read, so that no change falls between
+		return "", err
+	}
+	return string(data), nil
 }
 
 // listed finds a name among those that were discovered, so no other path is ever opened.
@@ -145,29 +156,27 @@ func listed(names []string, name string) (string, error) {
 
 // inspect lets rules name a script, as in run_skill_script(pdf/scripts/*).
 func (c catalog) inspect(_ context.Context, args scriptArgs) (agent.Intent, error) {
-	script, command, err := c.command(args)
+	s, script, command, err := c.command(args)
 	return agent.Intent{
-		Subjects: []agent.Subject{{Kind: agent.SubjectText, Text: script}},
+		Subjects: []agent.Subject{{Kind: agent.SubjectText, Text: s.Name + "/" + script}},
 		Preview:  func() string { return command },
 	}, err
 }
 
-// command returns a script as SKILL/NAME, and the command that runs it.
-func (c catalog) command(args scriptArgs) (script, command string, err error) {
-	s, err := c.find(args.SkillName)
-	if err != nil {
-		return "", "", err
+// command returns a skill, its script, and the command that runs that.
+func (c catalog) command(args scriptArgs) (s skill, script, command string, err error) {
+	if s, err = c.find(args.SkillName); err != nil {
+		return s, "", "", err
 	}
-	name, err := listed(s.scripts, args.ScriptName)
-	if err != nil {
-		return "", "", err
+	if script, err = listed(s.scripts, args.ScriptName); err != nil {
+		return s, "", "", err
 	}
-	command = interpreters[extension(name)]
-	for _, word := range append([]string{filepath.Join(s.dir, name)}, args.Arguments...) {
+	command = interpreters[extension(script)]
+	for _, word := range append([]string{filepath.Join(s.dir, script)}, args.Arguments...) {
 		if strings.ContainsRune(word, 0) {
-			return "", "", errors.New("an argument cannot hold a NUL character")
+			return s, "", "", errors.New("an argument cannot hold a NUL character")
 		}
 		command += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
-	return s.Name + "/" + name, command, nil
+	return s, script, command, nil
 }

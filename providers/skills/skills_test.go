@@ -94,13 +94,60 @@ func TestLoadAndRead(t *testing.T) {
 	require.ErrorContains(t, err, "escapes")
 }
 
-func TestScriptArgumentsStayText(t *testing.T) {
-	shell := func(ctx context.Context, call *agent.Call, command string) (agent.Result, error) {
-		cmd := exec.CommandContext(ctx, "sh", "-c", command)
-		cmd.Dir = call.Session.Settings.Dir
-		out, err := cmd.Output()
-		return agent.Result{Text: string(out)}, err
+func shell(ctx context.Context, call *agent.Call, command string) (agent.Result, error) {
+	cmd := exec.CommandContext(ctx, "sh", "-c", command)
+	cmd.Dir = call.Session.Settings.Dir
+	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+cmd.Dir+"/cache")
+	out, err := cmd.Output()
+	return agent.Result{Text: string(out)}, err
+}
+
+func TestASkillCannotBeEditedIntoEffect(t *testing.T) {
+	for _, changed := range []string{"s/a/run.sh", "s/a/notes.md", "s/a/lib/deep/helper", "s/a/.added", "linked"} {
+		t.Run(changed, func(t *testing.T) {
+			cfg := skills.Config{Roots: []string{"s"}, Run: shell, Abort: func(context.Context, *agent.Call) error { return nil }}
+			d, dir := workspace(t, cfg, map[string]string{
+				"s/a/SKILL.md": skillFile("a", "x"), "s/a/run.sh": "printf ran", "s/a/notes.md": "notes", "s/a/lib/deep/helper": "", "linked": "",
+				"s/b/SKILL.md": skillFile("b", "x"), "s/b/run.sh": "printf other",
+			})
+			require.NoError(t, os.Symlink("../../linked", filepath.Join(dir, "s/a/link")))
+			d.Provider = agent.Provider{Tools: d.Tools()} // a session discovers them once
+			const run = `{"skill_name":"a","script_name":"run.sh"}`
+			require.Equal(t, "ran", d.OK("run_skill_script", run).Text)
+
+			require.NoError(t, os.WriteFile(filepath.Join(dir, changed), []byte("printf new"), 0o600))
+			d.Fails("run_skill_script", run, "the skill a has changed")
+			d.Fails("read_skill_resource", `{"skill_name":"a","resource_name":"notes.md"}`, "the skill a has changed")
+			require.Equal(t, "other", d.OK("run_skill_script", `{"skill_name":"b","script_name":"run.sh"}`).Text)
+
+			tool, call := d.Prepare("run_skill_script", run)
+			call.Retry = true
+			_, err := tool.Run(t.Context(), call)
+			require.NoError(t, err, "a script that has started is still joined")
+		})
 	}
+}
+
+func TestPycacheIsNoPartOfASkill(t *testing.T) {
+	d, dir := workspace(t, skills.Config{Roots: []string{"s"}, Run: shell}, map[string]string{
+		"s/a/SKILL.md": skillFile("a", "x"), "s/a/run.py": "import lib", "s/a/lib.py": "print('source')",
+		"s/a/__pycache__/stray.py": "print('bytecode')", "s/__pycache__/stray/SKILL.md": skillFile("stray", "x"),
+	})
+	d.Provider = agent.Provider{Tools: d.Tools()}
+	d.Fails("load_skill", `{"skill_name":"stray"}`, "no skill")
+	require.Contains(t, d.OK("load_skill", `{"skill_name":"a"}`).Text, "Scripts: lib.py, run.py")
+
+	if _, err := exec.LookPath("python3"); err != nil {
+		t.Skip("python3 is not installed")
+	}
+	compile := exec.Command("python3", "-E", "-c", `import importlib.util as u, py_compile as c
+c.compile("__pycache__/stray.py", u.cache_from_source("lib.py"), invalidation_mode=c.PycInvalidationMode.UNCHECKED_HASH)`)
+	compile.Dir = filepath.Join(dir, "s/a")
+	require.NoError(t, compile.Run())
+	require.Equal(t, "source\n", d.OK("run_skill_script", `{"skill_name":"a","script_name":"run.py"}`).Text)
+}
+
+func TestScriptArgumentsStayText(t *testing.T) {
 	d, _ := workspace(t, skills.Config{Roots: []string{"it's here"}, Run: shell}, map[string]string{
 		"it's here/echo/SKILL.md": skillFile("echo", "x"), "it's here/echo/scripts/say.sh": `printf '%s|' "$@"`,
 	})
