@@ -78,10 +78,11 @@ func search(t require.TestingT, expr, content string) (matches []edit.Match) {
 }
 
 func TestSearchAgreesWithThePlainExpression(t *testing.T) {
-	atoms := rapid.SampledFrom([]string{"a", "B", "zq", "é", "世", "@", ".", "^", "$", "|", "a*", "b+", "(ab|Z)", "(a|)", "(ab){0,2}", "(qa){2}", "[ab]", `\b`, "(?-i:A)"})
+	atoms := rapid.SampledFrom([]string{"a", "B", "zq", "é", "世", "@", ".", "^", "$", "|", "a*", "b+", "(ab|Z)", "(a|)", "(ab){0,2}", "(qa){2}", "[ab]", `\b`, `\B`, `\w{2}`, `\s*`, "[^a]", "(?s:.)", "(?m:^)", "(?-i:A)"})
 	rapid.Check(t, func(t *rapid.T) {
 		expr := strings.Join(rapid.SliceOfN(atoms, 1, 4).Draw(t, "atoms"), "")
-		lines := rapid.SliceOfN(rapid.StringOf(rapid.SampledFrom([]rune("aAbBzZqéÉ世@` "))), 1, 30).Draw(t, "lines")
+		letters := rapid.SampledFrom([]string{"aAbBzZq@` ", "aAbBzZqéÉ世@` "}).Draw(t, "letters")
+		lines := rapid.SliceOfN(rapid.StringOf(rapid.SampledFrom([]rune(letters))), 1, 30).Draw(t, "lines")
 		re := regexp.MustCompile("(?i)" + expr)
 		var want, got []int
 		for i, line := range lines {
@@ -94,6 +95,16 @@ func TestSearchAgreesWithThePlainExpression(t *testing.T) {
 		}
 		require.Equal(t, want, got)
 	})
+}
+
+func TestSearchWithMoreStatesThanAreKept(t *testing.T) {
+	var content strings.Builder
+	for i := range 1 << 13 {
+		fmt.Fprintf(&content, "%013b\n", i)
+	}
+	matches := search(t, `1[01]{12}$`, content.String())
+	require.Len(t, matches, 1<<12)
+	require.Equal(t, edit.Match{Line: 1<<12 + 1, Text: "1000000000000"}, matches[0])
 }
 
 func TestSearchAcrossChunks(t *testing.T) {

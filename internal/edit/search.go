@@ -34,6 +34,8 @@ type Pattern struct {
 	re *regexp.Regexp
 	// needles, if any, spare the expression all lines that hold none of them.
 	needles []needle
+	// automata spare it most of the rest.
+	automata sync.Pool
 }
 
 // Compile reads a regular expression, which ignores letter case unless it
@@ -46,8 +48,14 @@ func Compile(expr string) (*Pattern, error) {
 	if err != nil {
 		return nil, fmt.Errorf(`regex_pattern: %w. The syntax is RE2; put \ before a literal ( [ { * + ? or \`, err)
 	}
-	re, err := regexp.Compile("(?i)" + expr)
-	return &Pattern{re: re, needles: needlesFor(required(tree))}, err
+	prog, err := syntax.Compile(tree.Simplify())
+	if err != nil {
+		return nil, err
+	}
+	p := &Pattern{needles: needlesFor(required(tree))}
+	p.automata.New = func() any { return newAutomaton(prog) }
+	p.re, err = regexp.Compile("(?i)" + expr)
+	return p, err
 }
 
 // Match is a line that matches.
@@ -64,7 +72,8 @@ type Match struct {
 func (p *Pattern) Search(r io.Reader, found func(Match) bool) error {
 	chunk := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(chunk)
-	s := search{Pattern: p, found: found, line: 1}
+	s := search{Pattern: p, automaton: p.automata.Get().(*automaton), found: found, line: 1}
+	defer p.automata.Put(s.automaton)
 	for held, first := 0, true; ; first = false {
 		n, err := io.ReadFull(r, chunk[held:])
 		last := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
@@ -105,7 +114,8 @@ var newline = []byte{'\n'}
 // search is the progress through one text.
 type search struct {
 	*Pattern
-	found func(Match) bool
+	automaton *automaton
+	found     func(Match) bool
 	// line and column are where the present chunk starts.
 	line, column int
 	reported     int
@@ -124,7 +134,7 @@ func (s *search) scan(data []byte) bool {
 		line, _, _ := bytes.Cut(data[start:], newline)
 		from = start + len(line) + 1
 		line = bytes.TrimSuffix(line, []byte{'\r'})
-		if !s.re.Match(line) {
+		if s.automaton.rulesOut(line) || !s.re.Match(line) {
 			continue
 		}
 		number, counted = number+bytes.Count(data[counted:start], newline), start

@@ -27,6 +27,8 @@ func BenchmarkGrep(b *testing.B) {
 		{"common-letters", "internal state error|ListenAndServeTLS"},
 		{"regex", `func \(\w+ \*?\w+\) Unmarshal(Text|Binary)\(`},
 		{"alternation", `\b(deadbeefcafe|xyzzy|frobnicate)\b`},
+		{"no-literal", `\b[g-z]{22}\b`},
+		{"no-literal-or-boundary", `\s\w{45}\s`},
 	} {
 		b.Run(c[0], func(b *testing.B) {
 			tool, call := s.Prepare(grep, fmt.Sprintf(`{"regex_pattern":%q}`, c[1]))
