@@ -92,7 +92,10 @@ func (s Style) Outcome(status signals.Status) string {
 	id := Quote(status.ID)
 	head := text.Safe(status.ID) + " " + s.Phase(status.State)
 	reason := strings.TrimSuffix(text.Line(status.Reason, 1000), ".")
-	if status.Limit != "" {
+	flag := limitFlags[status.Limit]
+	if before, idle := strings.CutSuffix(reason, ", or resume"); idle { // no higher limit would help
+		reason, flag = before, ""
+	} else if status.Limit != "" {
 		reason, _, _ = strings.Cut(reason, "; resume") // the command below is more exact
 	}
 	if rest, repeats := strings.CutPrefix(reason, string(status.State)); repeats {
@@ -108,7 +111,7 @@ func (s Style) Outcome(status signals.Status) string {
 	case status.State == agent.Paused && status.Limit == "loop":
 		return head + reason + ". Steer it with: starter send " + id + " 'TEXT'"
 	case !status.State.Ended(): // paused, or about to be
-		return head + reason + ". Go on with: starter resume " + id + limitFlags[status.Limit]
+		return head + reason + ". Go on with: starter resume " + id + flag
 	}
 	return head + reason + s.Dim(" · "+Usage(status.Steps, status.Usage))
 }

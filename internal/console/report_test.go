@@ -105,3 +105,11 @@ func TestNoViewPassesOnAnEscape(t *testing.T) {
 		assert.False(t, strings.ContainsAny(view, "\x1b\a\u009b\r"), "%q", view)
 	}
 }
+
+func TestOutcomeOffersOnlyALimitThatWouldHelp(t *testing.T) {
+	outcome := func(reason string) string {
+		return Style{}.Outcome(signals.Status{ID: "s", State: agent.Paused, Limit: "iterations", Reason: reason})
+	}
+	assert.Equal(t, "s paused: unmet. Go on with: starter resume s --max-iterations N", outcome("unmet; resume with a higher --max-iterations"))
+	assert.Equal(t, "s paused: idle; send a hint. Go on with: starter resume s", outcome("idle; send a hint, or resume"))
+}
