@@ -250,3 +250,19 @@ func TestARunOfAScheduleChangesNoOther(t *testing.T) {
 	before.Model.APIKey = "mended"
 	assert.Equal(t, before, shared, "only the key that mends a paused run is shared")
 }
+
+func TestAContinuedSessionTakesFlagsThatNameFiles(t *testing.T) {
+	m := newMachine(t)
+	m.write("shape.json", `{"type":"object"}`)
+	m.write("critic.md", "Be brief.")
+	session := m.start()
+	changes, err := m.load("--output-schema", "shape.json", "--agent", "critic.md").Resume(session)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"type":"object"}`, string(changes.OutputSchema))
+	critic, err := m.profile(session).Agent(changes.Agent)
+	require.NoError(t, err)
+	assert.Equal(t, "Be brief.", critic.Instructions)
+
+	_, err = m.load("--agent", "nobody").Resume(session)
+	assert.ErrorContains(t, err, `no agent is named "nobody"`)
+}

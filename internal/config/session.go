@@ -106,17 +106,24 @@ func (c *Config) settings() (agent.Settings, error) {
 			s.Until = slices.Insert(slices.Clone(s.Until), len(s.Until)-len(c.Session.Until), usual)
 		}
 	}
-	if c.SchemaFile != "" {
-		content, err := ReadText(c.SchemaFile)
-		if err == nil {
-			_, err = validator.Compile(json.RawMessage(content))
-		}
-		if err != nil {
-			return s, fmt.Errorf("output schema %s: %w", c.SchemaFile, err)
-		}
-		s.OutputSchema = json.RawMessage(content)
+	var err error
+	s.OutputSchema, err = c.outputSchema()
+	return s, err
+}
+
+// outputSchema reads and checks the file that the setting names, if any.
+func (c *Config) outputSchema() (json.RawMessage, error) {
+	if c.SchemaFile == "" {
+		return nil, nil
 	}
-	return s, nil
+	content, err := ReadText(c.SchemaFile)
+	if err == nil {
+		_, err = validator.Compile(json.RawMessage(content))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("output schema %s: %w", c.SchemaFile, err)
+	}
+	return json.RawMessage(content), nil
 }
 
 // Resume brings a session's profile up to date with this shell, and returns
@@ -130,8 +137,9 @@ func (c *Config) Resume(session agent.Record) (agent.Settings, error) {
 		return agent.Settings{}, err
 	}
 	changes := given.Session
-	if session.Settings.Profile == "" {
-		return changes, nil
+	schema, err := given.outputSchema()
+	if changes.OutputSchema = schema; err != nil || session.Settings.Profile == "" {
+		return changes, err
 	}
 	old, err := LoadProfile(c.Home, session.Settings.Profile)
 	if errors.Is(err, errNoProfile) { // an imported session
@@ -149,6 +157,11 @@ func (c *Config) Resume(session agent.Record) (agent.Settings, error) {
 	next, err := now.renew(old, session)
 	if err != nil {
 		return changes, err
+	}
+	if changes.Agent != "" {
+		if changes, err = now.check(changes, next); err != nil {
+			return changes, err
+		}
 	}
 	for _, warning := range now.Warnings {
 		if !slices.Contains(c.Warnings, warning) {
