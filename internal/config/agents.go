@@ -53,7 +53,7 @@ func parseAgent(file, content string) (a Agent, err error) {
 			err = fmt.Errorf("%s: %w", file, err)
 		}
 	}()
-	fields, body, err := frontmatter.Parse[map[string]any]([]byte(content))
+	fields, body, err := frontmatter.Parse[map[string]any]([]byte(plainSpaces(content)))
 	if err != nil {
 		return a, err
 	}

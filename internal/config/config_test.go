@@ -196,3 +196,14 @@ func TestResumeSendsOnlyFlags(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, agent.Settings{Limits: agent.Limits{MaxCost: 2}, Rules: agent.Rules{Deny: []agent.Rule{"web_fetch"}}}, changes)
 }
+
+func TestSettingsCopiedFromAWebPage(t *testing.T) {
+	m := newMachine(t)
+	copied := strings.NewReplacer(" ", "\u00a0").Replace
+	m.write(userFile, copied(`deny = ["run_shell(git push *)"]`))
+	m.write(EnvFile, copied("HARNESS_ASK=run_shell(rm *)"))
+	assert.Equal(t, agent.Rules{Ask: []agent.Rule{"run_shell(rm *)"}, Deny: []agent.Rule{"run_shell(git push *)"}}, m.load().Session.Rules)
+	a, err := parseAgent("a.md", copied("---\npermissions:\n  deny: [run_shell]\n---\n"))
+	require.NoError(t, err)
+	assert.Equal(t, []agent.Rule{"run_shell"}, a.Rules.Deny)
+}

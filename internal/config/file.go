@@ -46,9 +46,12 @@ func ReadText(file string) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
 }
 
+// plainSpaces undoes the no-break spaces of settings that were copied from a web page.
+func plainSpaces(content string) string { return strings.ReplaceAll(content, "\u00a0", " ") }
+
 // parseDotenv reads a .env file, without the variables that it leaves empty.
 func parseDotenv(file, content string) (map[string]string, error) {
-	read, err := godotenv.Unmarshal(content + "\n")
+	read, err := godotenv.Unmarshal(plainSpaces(content) + "\n")
 	if err != nil { // not passed on, since it quotes the file and so its keys
 		return nil, fmt.Errorf("%s cannot be read: write each line as NAME=value, and close every quote", file)
 	}
@@ -85,7 +88,7 @@ func known(name string, keys []string) (string, error) {
 // parseTOML reads a config file into l.
 func (l *layer) parseTOML(content string) error {
 	var document map[string]any
-	if err := toml.Unmarshal([]byte(content), &document); err != nil {
+	if err := toml.Unmarshal([]byte(plainSpaces(content)), &document); err != nil {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := syntax.Position()
 			return fmt.Errorf("%s, line %d: %w (text goes in quotes, as in model = \"gpt-5\")", l.source, line, err)
