@@ -21,7 +21,6 @@ import (
 	"github.com/harness/harness/internal/home"
 	"github.com/harness/harness/internal/text"
 	"github.com/harness/harness/model"
-	"github.com/harness/harness/providers/shell"
 )
 
 // modelPatience allows for a local server that has yet to load its model.
@@ -115,7 +114,7 @@ func (d *doctor) settings() error {
 }
 
 func (d *doctor) sandbox() {
-	info := shell.Describe(shell.Config{Executor: builtin.Executor(d.cfg.Values)})
+	info := builtin.Executor(d.cfg.Values).Describe()
 	if !info.Confined {
 		d.say("note", "sandbox", "commands run with all your rights: "+info.Summary)
 		return

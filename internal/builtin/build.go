@@ -87,7 +87,7 @@ func (a *Agents) build(p *config.Profile, d config.Agent, defaults agent.Setting
 		}}
 		if d.Has("shell") {
 			library.Run = func(ctx context.Context, call *agent.Call, script string) (agent.Result, error) {
-				return shell.Run(ctx, commands, call, shell.Command{Script: script})
+				return shell.Run(ctx, commands, call, script)
 			}
 			library.Abort = func(ctx context.Context, call *agent.Call) error { return shell.Abort(ctx, commands, call) }
 		}

@@ -125,7 +125,7 @@ func TestSearchEncodingsAndErrors(t *testing.T) {
 	p, err := edit.Compile("a")
 	require.NoError(t, err)
 	require.ErrorIs(t, p.Search(strings.NewReader("a\x00"), nil), edit.ErrBinary)
-	for _, expr := range []string{"", "f(", "(?=a)", strings.Repeat("a", edit.MaxPattern+1)} {
+	for _, expr := range []string{"", "f(", "(?=a)", strings.Repeat("a", 1001)} {
 		_, err := edit.Compile(expr)
 		require.ErrorContains(t, err, "regex_pattern")
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/harness/harness/internal/text"
 )
 
-// MaxPattern is the most bytes of a regular expression.
-const MaxPattern = 1000
+// maxPattern is the most bytes of a regular expression.
+const maxPattern = 1000
 
 const (
 	// A text is searched in chunks of whole lines. A line longer than a chunk is
@@ -41,8 +41,8 @@ type Pattern struct {
 // Compile reads a regular expression, which ignores letter case unless it
 // starts with (?-i).
 func Compile(expr string) (*Pattern, error) {
-	if expr == "" || len(expr) > MaxPattern {
-		return nil, fmt.Errorf("regex_pattern must be 1 to %d bytes long", MaxPattern)
+	if expr == "" || len(expr) > maxPattern {
+		return nil, fmt.Errorf("regex_pattern must be 1 to %d bytes long", maxPattern)
 	}
 	tree, err := syntax.Parse(expr, syntax.Perl|syntax.FoldCase)
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 
 // Limits on a question, which travels through workflow history. Sizes are in bytes.
 const (
-	MaxQuestion = 4000
-	MaxChoices  = 12
-	MaxChoice   = 300
+	maxQuestion = 4000
+	maxChoices  = 12
+	maxChoice   = 300
 )
 
 // New returns the provider, named "ask". A background agent does not get its tool.
@@ -44,15 +44,15 @@ func ask(ctx context.Context, in args) (agent.Result, error) {
 		return agent.Result{Text: "The user answered: " + call.Answer}, nil
 	}
 	wait := &agent.Wait{Question: strings.TrimSpace(in.Question)}
-	if wait.Question == "" || len(wait.Question) > MaxQuestion {
-		return agent.Result{}, fmt.Errorf("question must be 1 to %d bytes long", MaxQuestion)
+	if wait.Question == "" || len(wait.Question) > maxQuestion {
+		return agent.Result{}, fmt.Errorf("question must be 1 to %d bytes long", maxQuestion)
 	}
 	for _, choice := range in.Choices {
 		if choice = strings.TrimSpace(choice); choice != "" {
 			wait.Choices = append(wait.Choices, choice)
 		}
-		if len(choice) > MaxChoice || len(wait.Choices) > MaxChoices {
-			return agent.Result{}, fmt.Errorf("give at most %d choices, of at most %d bytes each", MaxChoices, MaxChoice)
+		if len(choice) > maxChoice || len(wait.Choices) > maxChoices {
+			return agent.Result{}, fmt.Errorf("give at most %d choices, of at most %d bytes each", maxChoices, maxChoice)
 		}
 	}
 	return agent.Result{Wait: wait}, nil

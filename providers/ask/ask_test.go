@@ -29,7 +29,7 @@ func TestAQuestionWaitsForItsAnswer(t *testing.T) {
 func TestLimits(t *testing.T) {
 	d := providertest.New(t, ask.New())
 	d.Fails("ask_user", `{"question":" "}`, "question must be")
-	d.Fails("ask_user", `{"question":"`+strings.Repeat("x", ask.MaxQuestion+1)+`"}`, "question must be")
-	d.Fails("ask_user", `{"question":"?","choices":["`+strings.Repeat("x", ask.MaxChoice+1)+`"]}`, "choices")
-	d.Fails("ask_user", `{"question":"?","choices":[`+strings.Repeat(`"a",`, ask.MaxChoices)+`"a"]}`, "choices")
+	d.Fails("ask_user", `{"question":"`+strings.Repeat("x", 4001)+`"}`, "question must be")
+	d.Fails("ask_user", `{"question":"?","choices":["`+strings.Repeat("x", 301)+`"]}`, "choices")
+	d.Fails("ask_user", `{"question":"?","choices":[`+strings.Repeat(`"a",`, 12)+`"a"]}`, "choices")
 }

@@ -63,7 +63,7 @@ func TestWhoGetsTheTools(t *testing.T) {
 
 func TestWait(t *testing.T) {
 	d := parent(t, agent.TaskRunning, agent.TaskQueued, agent.TaskPaused, agent.TaskFailed)
-	require.Equal(t, &agent.Wait{Tasks: []int{1, 2}, Timeout: background.DefaultWait}, d.OK(wait, `{"task_ids":[2,1,2]}`).Wait)
+	require.Equal(t, &agent.Wait{Tasks: []int{1, 2}, Timeout: 30 * time.Minute}, d.OK(wait, `{"task_ids":[2,1,2]}`).Wait)
 	require.Equal(t, 5*time.Second, d.OK(wait, `{"task_ids":[1],"timeout_seconds":5}`).Wait.Timeout)
 	require.Equal(t, agent.Result{Text: "Stopped:\n3 [paused] General: job\n4 [failed] General: job\nStill going: [1]"}, d.OK(wait, `{"task_ids":[1,3,4]}`))
 

@@ -16,8 +16,8 @@ import (
 // Bounds on one wait for tasks. A stuck task must not hold its parent for good,
 // and the model can always wait again.
 const (
-	DefaultWait = 30 * time.Minute
-	MaxWait     = 7 * 24 * time.Hour
+	defaultWait = 30 * time.Minute
+	maxWait     = 7 * 24 * time.Hour
 )
 
 // lastIDKey outlives cleared tasks, so that no id is used twice.
@@ -78,8 +78,8 @@ func wait(ctx context.Context, in waitArgs) (agent.Result, error) {
 	if len(in.TaskIDs) == 0 {
 		return agent.Result{}, errors.New("task_ids is empty: name at least one task")
 	}
-	if in.TimeoutSeconds < 0 || float64(in.TimeoutSeconds) > MaxWait.Seconds() {
-		return agent.Result{}, fmt.Errorf("timeout_seconds must be between 1 and %.0f", MaxWait.Seconds())
+	if in.TimeoutSeconds < 0 || float64(in.TimeoutSeconds) > maxWait.Seconds() {
+		return agent.Result{}, fmt.Errorf("timeout_seconds must be between 1 and %.0f", maxWait.Seconds())
 	}
 	var stopped []agent.Task
 	var going []int
@@ -94,7 +94,7 @@ func wait(ctx context.Context, in waitArgs) (agent.Result, error) {
 			stopped = append(stopped, task)
 		}
 	}
-	timeout := cmp.Or(time.Duration(in.TimeoutSeconds)*time.Second, DefaultWait)
+	timeout := cmp.Or(time.Duration(in.TimeoutSeconds)*time.Second, defaultWait)
 	switch {
 	case len(stopped) > 0:
 		report := "Stopped:\n" + list(stopped, agent.MaxTasks)

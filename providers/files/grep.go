@@ -70,7 +70,7 @@ func (p *provider) grep(ctx context.Context, in grepArgs) (page string, err erro
 	if s.pattern, err = edit.Compile(in.RegexPattern); err != nil {
 		return "", err
 	}
-	if s.wanted, err = compileGlob(in.GlobPattern); err != nil {
+	if s.wanted, err = edit.Glob(in.GlobPattern); err != nil {
 		return "", err
 	}
 	if in.From != "" {

@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/internal/edit"
@@ -47,7 +44,7 @@ type lsArgs struct {
 }
 
 func (p *provider) ls(ctx context.Context, in lsArgs) (string, error) {
-	wanted, err := compileGlob(in.GlobPattern)
+	wanted, err := edit.Glob(in.GlobPattern)
 	if err != nil {
 		return "", err
 	}
@@ -101,25 +98,4 @@ func quoted(name string) string {
 		return strconv.Quote(name)
 	}
 	return name
-}
-
-// Limits on a glob. Each pair of braces multiplies the work of matching.
-const (
-	maxGlob   = 256
-	maxBraces = 4
-)
-
-// compileGlob returns a test of names, which ignores letter case. A glob
-// without a slash matches in any folder, and an empty one matches all.
-func compileGlob(glob string) (func(name string) bool, error) {
-	glob = strings.TrimPrefix(strings.ToLower(glob), "./")
-	if len(glob) > maxGlob || strings.Count(glob, "{") > maxBraces || !doublestar.ValidatePattern(glob) {
-		return nil, fmt.Errorf("glob_pattern must be like *.go or docs/**/*.{md,txt}, with at most %d bytes and %d pairs of braces", maxGlob, maxBraces)
-	}
-	return func(name string) bool {
-		if !strings.Contains(glob, "/") {
-			name = path.Base(name)
-		}
-		return glob == "" || doublestar.MatchUnvalidated(glob, strings.ToLower(name))
-	}, nil
 }

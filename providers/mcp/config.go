@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -46,7 +45,7 @@ type Server struct {
 	// SSE chooses the older HTTP+SSE transport over streamable HTTP.
 	SSE bool
 
-	expanded map[string]string // the variables that Load filled in
+	expanded map[string]string // the variables that Parse filled in
 }
 
 var secretName = regexp.MustCompile(`(?i)key|token|secret|passw|auth|credential|cookie|_pat$`)
@@ -112,18 +111,8 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*string)(s))
 }
 
-// Load reads a .mcp.json file, and fills in ${VAR} and ${VAR:-default} from
-// getenv. Programs run in the file's folder. A missing file is an error that
-// matches [os.ErrNotExist].
-func Load(path string, getenv func(string) string) (Config, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return Config{}, err
-	}
-	return Parse(path, data, getenv)
-}
-
-// Parse is [Load] for content that was read from path earlier.
+// Parse reads the content of a .mcp.json file, and fills in ${VAR} and
+// ${VAR:-default} from getenv. Programs run in the folder of its path.
 func Parse(path string, data []byte, getenv func(string) string) (Config, error) {
 	entries, err := decode(data)
 	if err != nil {

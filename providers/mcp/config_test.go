@@ -15,10 +15,10 @@ const secret = "s3cret/value+0123"
 func load(t *testing.T, content string) (Config, error) {
 	path := filepath.Join(t.TempDir(), ".mcp.json")
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-	return Load(path, func(name string) string { return map[string]string{"TOKEN": secret, "PATH": os.Getenv("PATH")}[name] })
+	return Parse(path, []byte(content), func(name string) string { return map[string]string{"TOKEN": secret, "PATH": os.Getenv("PATH")}[name] })
 }
 
-func TestLoadFilesAsPeopleSaveThem(t *testing.T) {
+func TestParseFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = `{"mcpServers": {
 		"local": {"command": "npx", "args": ["${PORT:-80}", 3, "$HOME", "${NONE:-}"], "env": {"DEBUG": true}},
 		"remote": {"type": "streamable-http", "url": "https://example.com/mcp", "headers": {"Authorization": "Bearer ${TOKEN}"}},
@@ -41,7 +41,7 @@ func TestLoadFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestLoadNamesTheFault(t *testing.T) {
+func TestParseNamesTheFault(t *testing.T) {
 	for content, want := range map[string]string{
 		"{\"mcpServers\": {\n},\n}":                      "line 3: ",
 		`{"servers": {}}`:                                `under "mcpServers"`,
@@ -55,8 +55,6 @@ func TestLoadNamesTheFault(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), secret)
 	}
-	_, err := Load(filepath.Join(t.TempDir(), "missing"), os.Getenv)
-	require.ErrorIs(t, err, os.ErrNotExist)
 }
 
 func TestAliasesAreValidAndUnique(t *testing.T) {

@@ -64,7 +64,7 @@ func (d folder) Read(_ context.Context, name string) (agent.File, error) {
 	if err != nil {
 		return file, err
 	}
-	if file.Size > MaxSize {
+	if file.Size > maxSize {
 		return file, tooLarge(name)
 	}
 	content, err := os.ReadFile(d.path(name))

@@ -22,11 +22,11 @@ import (
 
 // Limits on memory.
 const (
-	MaxFiles = 1000
-	// MaxSize is the most bytes in a file.
-	MaxSize = 1 << 20
-	// MaxName is the most bytes in a name. A description is cut to about as many.
-	MaxName = 200
+	maxFiles = 1000
+	// maxSize is the most bytes in a file.
+	maxSize = 1 << 20
+	// maxName is the most bytes in a name. A description is cut to about as many.
+	maxName = 200
 )
 
 // The index lists the first indexFiles files, or as many as suit the window.
@@ -123,8 +123,8 @@ func sorted(ctx context.Context, files agent.Files) ([]agent.File, error) {
 // checkName admits only names that are safe to save in a folder.
 func checkName(name string) error {
 	switch {
-	case strings.TrimSpace(name) == "", len(name) > MaxName:
-		return fmt.Errorf("file_name must have 1 to %d bytes", MaxName)
+	case strings.TrimSpace(name) == "", len(name) > maxName:
+		return fmt.Errorf("file_name must have 1 to %d bytes", maxName)
 	case strings.EqualFold(name, indexName):
 		return errors.New(indexName + " is the index, which is kept for you; use another name")
 	case strings.HasPrefix(name, "."), strings.ContainsAny(name, `/\:`), strings.ContainsFunc(name, unicode.IsControl):

@@ -80,8 +80,9 @@ func TestRefusals(t *testing.T) {
 			assert.Error(t, err, name)
 		}
 		d.Fails("file_memory_ls", `{"glob_pattern":"["}`, "glob_pattern")
+		d.Fails("file_memory_ls", `{"glob_pattern":"`+strings.Repeat("{,}", 60)+`"}`, "pairs of braces")
 		assert.Empty(t, d.Note())
-		write(d, "full", "y"+strings.Repeat("x", memory.MaxSize-1), "")
+		write(d, "full", "y"+strings.Repeat("x", 1<<20-1), "")
 		d.Fails("file_memory_replace", `{"file_name":"full","old_string":"y","new_string":"yy"}`, "limit of 1 MB")
 	})
 }
@@ -128,7 +129,7 @@ func TestAPersonsFolder(t *testing.T) {
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	require.NoError(t, os.WriteFile(outside, []byte("private"), 0o600))
 	require.NoError(t, os.Symlink(outside, filepath.Join(dir, "link")))
-	for i := range memory.MaxFiles {
+	for i := range 1000 {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i)), []byte("\ufeffone\r\ntwo\r\n"), 0o600))
 	}
 

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/internal/edit"
 )
@@ -87,12 +85,10 @@ func (p provider) grep(ctx context.Context, in grepArgs) (string, error) {
 
 // matching lists the files whose names match a glob, whatever their letter case.
 func (p provider) matching(ctx context.Context, glob string) ([]agent.File, error) {
-	glob = strings.ToLower(cmp.Or(glob, "*"))
-	if len(glob) > MaxName || !doublestar.ValidatePattern(glob) {
-		return nil, fmt.Errorf("glob_pattern must be a glob of at most %d bytes, such as *.md", MaxName)
+	wanted, err := edit.Glob(glob)
+	if err != nil {
+		return nil, err
 	}
 	files, err := sorted(ctx, p.files(ctx))
-	return slices.DeleteFunc(files, func(f agent.File) bool {
-		return !doublestar.MatchUnvalidated(glob, strings.ToLower(f.Name))
-	}), err
+	return slices.DeleteFunc(files, func(f agent.File) bool { return !wanted(f.Name) }), err
 }

@@ -38,11 +38,11 @@ func (p provider) write(ctx context.Context, in writeArgs) (string, error) {
 			if err != nil {
 				return nil, err
 			}
-			if len(all) >= MaxFiles {
-				return nil, fmt.Errorf("memory holds at most %d files; delete or merge some", MaxFiles)
+			if len(all) >= maxFiles {
+				return nil, fmt.Errorf("memory holds at most %d files; delete or merge some", maxFiles)
 			}
 		}
-		return &agent.File{Name: in.FileName, Content: in.Content, Description: text.Line(in.Description, MaxName)}, nil
+		return &agent.File{Name: in.FileName, Content: in.Content, Description: text.Line(in.Description, maxName)}, nil
 	})
 	return fmt.Sprintf("Wrote %d bytes to %q.", len(in.Content), in.FileName), err
 }
@@ -88,7 +88,7 @@ func (p provider) update(ctx context.Context, name string, change func(*agent.Fi
 	}
 	return p.files(ctx).Update(ctx, name, func(old *agent.File) (*agent.File, error) {
 		file, err := change(old)
-		if err == nil && file != nil && len(file.Content) > MaxSize {
+		if err == nil && file != nil && len(file.Content) > maxSize {
 			return nil, tooLarge(name)
 		}
 		return file, err
@@ -96,5 +96,5 @@ func (p provider) update(ctx context.Context, name string, change func(*agent.Fi
 }
 
 func tooLarge(name string) error {
-	return fmt.Errorf("%q is over the limit of %d MB for a memory file; split it", name, MaxSize>>20)
+	return fmt.Errorf("%q is over the limit of %d MB for a memory file; split it", name, maxSize>>20)
 }

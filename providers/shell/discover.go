@@ -17,7 +17,7 @@ var notable = strings.Fields("git gh rg jq curl make cc go node npm python3 uv c
 // discover starts no program, so it is quick, and says nothing that changes from
 // run to run.
 func (c Config) discover(_ context.Context, s *agent.Session) (string, []agent.Tool, error) {
-	info := Describe(c)
+	info := c.executor().Describe()
 	facts := fmt.Sprintf("run_shell: %s on %s, starting in the workspace.", filepath.Base(info.Shell), info.System)
 	if info.Local {
 		path := c.baseEnv(s)["PATH"]

@@ -62,7 +62,7 @@ func TestWorkerProcess(t *testing.T) {
 		t.Skip("run by other tests, to be killed")
 	}
 	call := &agent.Call{Key: os.Getenv("TEST_KEY"), Session: &agent.Session{Settings: agent.Settings{Dir: os.Getenv("TEST_WORK")}}}
-	_, err := Run(t.Context(), Config{JobsDir: os.Getenv("TEST_JOBS")}, call, Command{Script: held})
+	_, err := Run(t.Context(), Config{JobsDir: os.Getenv("TEST_JOBS")}, call, held)
 	t.Fatal("not killed:", err)
 }
 

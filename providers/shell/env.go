@@ -34,10 +34,8 @@ func environOf(pairs []string) environ {
 	return env
 }
 
-func (e environ) clone() environ { return maps.Clone(e) }
-
 func (e environ) with(more environ) environ {
-	all := e.clone()
+	all := maps.Clone(e)
 	maps.Copy(all, more)
 	return all
 }

@@ -30,7 +30,7 @@ func TestInspect(t *testing.T) {
 	for want, args := range map[string]arguments{
 		"empty":            {Command: " "},
 		"NUL":              {Command: "a\x00"},
-		"over the limit":   {Command: strings.Repeat("a", MaxCommand+1)},
+		"over the limit":   {Command: strings.Repeat("a", maxCommand+1)},
 		"cannot be parsed": {Command: "echo 'a"},
 		"too deeply":       {Command: strings.Repeat("env ", 100) + "ls"},
 		"timeout_seconds":  {Command: "ls", Timeout: -1},

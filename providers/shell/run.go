@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,19 +26,22 @@ const (
 
 // launch is a command, and how to start it.
 type launch struct {
-	Command
+	script string
+	// dir is the workspace if empty, and timeout is [Config.Timeout] if zero.
+	dir      string
+	timeout  time.Duration
 	executor Executor
 	// vars names the saved variables to start with, if any.
 	vars string
 }
 
-func (c Command) check() error {
+func (l launch) check() error {
 	switch {
-	case strings.TrimSpace(c.Script) == "":
+	case strings.TrimSpace(l.script) == "":
 		return errors.New("the command is empty")
-	case len(c.Script) > MaxCommand:
-		return fmt.Errorf("the command is %d bytes, over the limit of %d: write it to a file and run that", len(c.Script), MaxCommand)
-	case strings.ContainsRune(c.Script, 0):
+	case len(l.script) > maxCommand:
+		return fmt.Errorf("the command is %d bytes, over the limit of %d: write it to a file and run that", len(l.script), maxCommand)
+	case strings.ContainsRune(l.script, 0):
 		return errors.New(`the command holds a NUL byte: write it as printf '\0'`)
 	}
 	return nil
@@ -116,21 +120,21 @@ func endLine(s string) string {
 // prepare works out what the supervisor is to run.
 func (c Config) prepare(call *agent.Call, l launch, out *outcome) (job.Spec, error) {
 	s := call.Session
-	workspace, dir, err := directories(s, l.Dir)
+	workspace, dir, err := directories(s, l.dir)
 	if err != nil {
 		return job.Spec{}, err
 	}
-	if l.Dir != "" && !isDir(inside(workspace, l.Dir)) {
-		out.note("%s is gone, so this ran in the workspace", l.Dir)
+	if l.dir != "" && !isDir(inside(workspace, l.dir)) {
+		out.note("%s is gone, so this ran in the workspace", l.dir)
 	}
 	base := c.baseEnv(s)
-	env, secrets := base.clone(), c.secrets(s)
+	env, secrets := maps.Clone(base), c.secrets(s)
 	if err := c.restoreVars(l.vars, env, secrets); err != nil {
 		out.note("the variables exported earlier are not on this machine: export them again")
 	}
 	process, err := l.executor.Prepare(Request{
 		Key:       call.Key,
-		Args:      []string{"-c", wrapper, filepath.Base(l.executor.Describe().Shell), l.Script},
+		Args:      []string{"-c", wrapper, filepath.Base(l.executor.Describe().Shell), l.script},
 		Workspace: workspace,
 		Dir:       dir,
 		Env:       env.with(secrets).pairs(),
@@ -146,7 +150,7 @@ func (c Config) prepare(call *agent.Call, l launch, out *outcome) (job.Spec, err
 	}
 	return job.Spec{
 		Argv: process.Argv, Env: process.Env, Stop: process.Stop, Policy: process.policy,
-		Dir: dir, Secrets: secrets, Timeout: cmp.Or(l.Timeout, c.Timeout, DefaultTimeout),
+		Dir: dir, Secrets: secrets, Timeout: cmp.Or(l.timeout, c.Timeout, defaultTimeout),
 	}, nil
 }
 

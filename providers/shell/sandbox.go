@@ -16,8 +16,8 @@ import (
 // where they are allowed, and sandbox-exec on macOS. Where there is neither it
 // is [Host], and says so.
 type Sandbox struct {
-	// NoNamespaces makes do with Landlock alone.
-	NoNamespaces bool
+	// noNamespaces makes do with Landlock alone, which tests could not otherwise reach.
+	noNamespaces bool
 }
 
 // namespacesWork tries them once: distributions and containers forbid them in many ways.
@@ -29,7 +29,7 @@ var namespacesWork = sync.OnceValue(func() bool {
 var seatbeltWorks = sync.OnceValue(func() bool { return runtime.GOOS == "darwin" && confine.Works(confine.Policy{}) })
 
 func (s Sandbox) namespaces() bool {
-	return !s.NoNamespaces && confine.LandlockABI() > 0 && namespacesWork()
+	return !s.noNamespaces && confine.LandlockABI() > 0 && namespacesWork()
 }
 
 // Describe implements [Executor].

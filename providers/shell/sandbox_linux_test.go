@@ -20,7 +20,7 @@ import (
 func eachSandbox(t *testing.T, test func(t *testing.T, r *rig, namespaces bool)) {
 	for name, namespaces := range map[string]bool{"namespaces": true, "landlock": false} {
 		t.Run(name, func(t *testing.T) {
-			sandbox := Sandbox{NoNamespaces: !namespaces}
+			sandbox := Sandbox{noNamespaces: !namespaces}
 			if !sandbox.Describe().Confined || sandbox.namespaces() != namespaces {
 				t.Skip("not on this machine")
 			}
@@ -205,7 +205,7 @@ func BenchmarkTrue(b *testing.B) {
 			require.NoError(b, exec.Command(localShell(), "-c", "true").Run())
 		}
 	})
-	for name, executor := range map[string]Executor{"host": Host{}, "namespaces": Sandbox{}, "landlock": Sandbox{NoNamespaces: true}} {
+	for name, executor := range map[string]Executor{"host": Host{}, "namespaces": Sandbox{}, "landlock": Sandbox{noNamespaces: true}} {
 		b.Run(name, func(b *testing.B) {
 			r := newRig(b)
 			r.cfg.Executor = executor

@@ -21,11 +21,11 @@ import (
 
 // Limits on a command.
 const (
-	DefaultTimeout      = 10 * time.Minute
-	DefaultUntilTimeout = 2 * time.Hour
-	MaxTimeout          = 24 * time.Hour
-	// MaxCommand is in bytes. Linux passes no argument over 128 KiB.
-	MaxCommand = 120 << 10
+	defaultTimeout = 10 * time.Minute
+	untilTimeout   = 2 * time.Hour
+	maxTimeout     = 24 * time.Hour
+	// maxCommand is in bytes. Linux passes no argument over 128 KiB.
+	maxCommand = 120 << 10
 )
 
 // Config is the worker's side of running commands. The zero value works.
@@ -47,20 +47,10 @@ type Config struct {
 	Getenv func(s *agent.Session, name string) string
 	// Env adds NAME=VALUE pairs that are no secrets to every command's environment.
 	Env []string
-	// Timeout is for a command that names none, and UntilTimeout for that of [Until].
-	Timeout, UntilTimeout time.Duration
+	// Timeout is for a command that names none. It is 10 minutes if zero.
+	Timeout time.Duration
 	// Executor is [Sandbox] if nil.
 	Executor Executor
-}
-
-// Command is one command to run.
-type Command struct {
-	// Script is shell text.
-	Script string
-	// Dir is the working directory, and the workspace if empty.
-	Dir string
-	// Timeout is [Config.Timeout] if zero.
-	Timeout time.Duration
 }
 
 type arguments struct {
@@ -72,7 +62,7 @@ type arguments struct {
 // New returns the provider "shell", with the tool run_shell.
 func New(cfg Config) agent.Provider {
 	description := fmt.Sprintf("Run a shell command. No stdin; default timeout %.0f s; background jobs end with it.",
-		cmp.Or(cfg.Timeout, DefaultTimeout).Seconds())
+		cmp.Or(cfg.Timeout, defaultTimeout).Seconds())
 	tool := agent.NewTool("run_shell", description, cfg.runShell, agent.NeedsApproval, agent.Idempotent, agent.Inspect(cfg.inspect))
 	tool.Abort = func(ctx context.Context, call *agent.Call) error { return Abort(ctx, cfg, call) }
 	return agent.Provider{Name: "shell", Tools: []agent.Tool{tool}, Discover: cfg.discover}
@@ -82,8 +72,8 @@ func New(cfg Config) agent.Provider {
 // result that run_shell would give. It neither sees nor changes run_shell's
 // directory and variables. A call can run one command; its tool should be
 // idempotent, and call [Abort] from its own.
-func Run(ctx context.Context, cfg Config, call *agent.Call, cmd Command) (agent.Result, error) {
-	out, err := cfg.run(ctx, call, launch{Command: cmd, executor: cfg.executor()})
+func Run(ctx context.Context, cfg Config, call *agent.Call, command string) (agent.Result, error) {
+	out, err := cfg.run(ctx, call, launch{script: command, executor: cfg.executor()})
 	return out.result(), err
 }
 
@@ -97,9 +87,6 @@ func Abort(ctx context.Context, cfg Config, call *agent.Call) error {
 	return j.Cancel(ctx)
 }
 
-// Describe says how commands are confined on this machine.
-func Describe(cfg Config) Info { return cfg.executor().Describe() }
-
 func (c Config) executor() Executor {
 	if c.Executor == nil {
 		return Sandbox{}
@@ -109,15 +96,15 @@ func (c Config) executor() Executor {
 
 // launchOf checks a call of run_shell, and places it where the last one ended.
 func (c Config) launchOf(s *agent.Session, args arguments) (launch, error) {
-	if limit := int(MaxTimeout.Seconds()); args.Timeout < 0 || args.Timeout > limit {
+	if limit := int(maxTimeout.Seconds()); args.Timeout < 0 || args.Timeout > limit {
 		return launch{}, fmt.Errorf("timeout_seconds must be from 1 to %d", limit)
 	}
-	l := launch{Command: Command{Script: args.Command, Timeout: time.Duration(args.Timeout) * time.Second}, executor: c.executor()}
+	l := launch{script: args.Command, timeout: time.Duration(args.Timeout) * time.Second, executor: c.executor()}
 	last, err := agent.Get[state](s.State, stateKey)
 	if err != nil {
 		return launch{}, err
 	}
-	l.Dir, l.vars = last.Dir, last.Vars
+	l.dir, l.vars = last.Dir, last.Vars
 	if args.Unsandboxed {
 		if s.Settings.NoNetwork {
 			return launch{}, errors.New("this session has no network, which only the sandbox can enforce: run the command in it")
@@ -151,7 +138,7 @@ func (c Config) inspect(ctx context.Context, args arguments) (agent.Intent, erro
 		return agent.Intent{}, err
 	}
 	info := l.executor.Describe()
-	workspace, dir, err := directories(s, l.Dir)
+	workspace, dir, err := directories(s, l.dir)
 	if err != nil {
 		return agent.Intent{}, err
 	}

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -17,15 +16,16 @@ const maxFeedback = 8 << 10
 // Until returns the evaluator "command", which keeps a session going until a
 // command exits 0, with its output as feedback. The command is sandboxed, and
 // starts in the workspace with none of the variables that the agent exported.
+// It may take two hours.
 func Until(cfg Config, command string) agent.Evaluator {
-	cmd := Command{Script: command, Timeout: cmp.Or(cfg.UntilTimeout, DefaultUntilTimeout)}
+	cfg.Timeout = untilTimeout
 	return agent.Evaluator{Name: "command", Evaluate: func(ctx context.Context, turn *agent.Turn) (agent.Verdict, error) {
 		// A turn's evaluators may share its key.
 		key := fmt.Sprintf("%s-%x", turn.Key, digest(command))
-		result, err := Run(ctx, cfg, &agent.Call{Session: turn.Session, Key: key}, cmd)
+		result, err := Run(ctx, cfg, &agent.Call{Session: turn.Session, Key: key}, command)
 		for errors.Is(err, agent.ErrOutcomeUnknown) { // a check can be repeated
 			key += "+"
-			result, err = Run(ctx, cfg, &agent.Call{Session: turn.Session, Key: key}, cmd)
+			result, err = Run(ctx, cfg, &agent.Call{Session: turn.Session, Key: key}, command)
 		}
 		if err != nil {
 			return agent.Verdict{}, fmt.Errorf("check %q: %w", text.Line(command, 80), err)

@@ -14,11 +14,11 @@ import (
 
 // Limits on todos. Sizes are in bytes.
 const (
-	MaxTodos       = 500
-	MaxTitle       = 300
-	MaxDescription = 2000
-	// MaxBytes bounds the whole list, and leaves room for other providers' state.
-	MaxBytes = agent.MaxState / 2
+	maxTodos       = 500
+	maxTitle       = 300
+	maxDescription = 2000
+	// maxBytes bounds the whole list, and leaves room for other providers' state.
+	maxBytes = agent.MaxState / 2
 )
 
 // lastIDKey outlives the todos, so that no id is used twice.
@@ -77,8 +77,8 @@ func add(ctx context.Context, in addArgs) (agent.Result, error) {
 	for i, item := range in.Todos {
 		id++
 		todo := agent.Todo{ID: id, Title: strings.Join(strings.Fields(item.Title), " "), Description: strings.TrimSpace(item.Description)}
-		if todo.Title == "" || len(todo.Title) > MaxTitle || len(todo.Description) > MaxDescription {
-			return agent.Result{}, fmt.Errorf("nothing was added: todos[%d] needs a title of 1 to %d bytes, and a description of at most %d", i, MaxTitle, MaxDescription)
+		if todo.Title == "" || len(todo.Title) > maxTitle || len(todo.Description) > maxDescription {
+			return agent.Result{}, fmt.Errorf("nothing was added: todos[%d] needs a title of 1 to %d bytes, and a description of at most %d", i, maxTitle, maxDescription)
 		}
 		if err := agent.Set(changes, agent.TodoKey(id), todo); err != nil {
 			return agent.Result{}, err
@@ -86,7 +86,7 @@ func add(ctx context.Context, in addArgs) (agent.Result, error) {
 		lines = append(lines, fmt.Sprintf("%d %s", id, todo.Title))
 	}
 	if !fits(state.With(changes)) {
-		return agent.Result{}, fmt.Errorf("nothing was added: the list holds at most %d todos and %d KB. Make room with todos_remove", MaxTodos, MaxBytes>>10)
+		return agent.Result{}, fmt.Errorf("nothing was added: the list holds at most %d todos and %d KB. Make room with todos_remove", maxTodos, maxBytes>>10)
 	}
 	return agent.Result{Text: strings.Join(lines, "\n"), State: changes}, agent.Set(changes, lastIDKey, id)
 }
@@ -97,7 +97,7 @@ func fits(state agent.State) bool {
 		key := agent.TodoKey(todo.ID)
 		size += len(key) + len(state[key])
 	}
-	return len(todos) <= MaxTodos && size <= MaxBytes
+	return len(todos) <= maxTodos && size <= maxBytes
 }
 
 type completeArgs struct {

@@ -37,15 +37,15 @@ func TestBadTodosAddNothing(t *testing.T) {
 	d := providertest.New(t, todo.New())
 	d.Fails("todos_add", `{"todos":[]}`, "empty")
 	d.Fails("todos_add", `{"todos":[{"title":"fine"},{"title":" "}]}`, "todos[1] needs a title")
-	d.Fails("todos_add", fmt.Sprintf(`{"todos":[{"title":%q}]}`, strings.Repeat("x", todo.MaxTitle+1)), "needs a title")
-	d.Fails("todos_add", `{"todos":[`+strings.Repeat(`{"title":"a"},`, todo.MaxTodos)+`{"title":"a"}]}`, "at most 500 todos")
+	d.Fails("todos_add", fmt.Sprintf(`{"todos":[{"title":%q}]}`, strings.Repeat("x", 301)), "needs a title")
+	d.Fails("todos_add", `{"todos":[`+strings.Repeat(`{"title":"a"},`, 500)+`{"title":"a"}]}`, "at most 500 todos")
 	require.Empty(t, d.Session.State)
 }
 
 func TestAFullListFitsTheStateAndItsNoteFitsTheWindow(t *testing.T) {
 	d := providertest.New(t, todo.New())
 	// JSON writes each of these characters as six.
-	arguments := fmt.Sprintf(`{"todos":[{"title":"a","description":%q}]}`, strings.Repeat("<", todo.MaxDescription))
+	arguments := fmt.Sprintf(`{"todos":[{"title":"a","description":%q}]}`, strings.Repeat("<", 2000))
 	var err error
 	for err == nil {
 		_, err = d.Run("todos_add", arguments)
