@@ -119,13 +119,14 @@ func (e oneLine) Error() string { return text.Line(e.error.Error(), 400) }
 func (e oneLine) Unwrap() error { return e.error }
 
 func (s *Server) open(ctx context.Context) error {
-	if err := prepareDatabases(ctx, s.dir); err != nil {
+	executions, err := s.openDatabases(ctx)
+	if err != nil {
 		return err
 	}
 	if err := ensureCertificates(s.dir, time.Now()); err != nil {
 		return err
 	}
-	work, err := findInFlight(ctx, s.dir)
+	work, err := findInFlight(ctx, executions)
 	if err != nil {
 		s.logger.Warn("interrupted runs are left to their timeouts", zap.Error(err))
 	}

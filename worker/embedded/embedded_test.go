@@ -1,7 +1,9 @@
 package embedded
 
 import (
+	"context"
 	"crypto/tls"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -159,25 +161,35 @@ func TestSchemaVersionFollowsTheServer(t *testing.T) {
 func TestAFailedSchemaSetUpLeavesNothing(t *testing.T) {
 	ctx, dir := newHome(t)
 	execSQL(t, dir, "CREATE TABLE timer_tasks (x)") // Clashes halfway through the schema.
-	require.ErrorContains(t, prepareDatabases(ctx, dir), "already exists")
+	require.ErrorContains(t, prepareDatabases(ctx, t, dir), "already exists")
 	execSQL(t, dir, "DROP TABLE timer_tasks")
-	require.NoError(t, prepareDatabases(ctx, dir))
+	require.NoError(t, prepareDatabases(ctx, t, dir))
 }
 
 func execSQL(t *testing.T, dir home.Dir, statement string) {
 	t.Helper()
 	require.NoError(t, dir.Create())
-	db, err := openDatabase(dir, executionsDB)
+	db, err := sql.Open("sqlite", "file:"+sqlConfig(dir, executionsDB).DatabaseName)
 	require.NoError(t, err)
 	_, err = db.Exec(statement)
 	require.NoError(t, err)
 	require.NoError(t, db.Close())
 }
 
+func prepareDatabases(ctx context.Context, t *testing.T, dir home.Dir) error {
+	s := &Server{dir: dir}
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	_, err := s.openDatabases(ctx)
+	if err != nil {
+		require.NoError(t, s.Close())
+	}
+	return err
+}
+
 func TestAPortTakenAtTheLastMomentIsAnError(t *testing.T) {
 	ctx, dir := newHome(t)
 	require.NoError(t, dir.Create())
-	require.NoError(t, prepareDatabases(ctx, dir))
+	require.NoError(t, prepareDatabases(ctx, t, dir))
 	require.NoError(t, ensureCertificates(dir, time.Now()))
 	at, err := chooseEndpoints(dir)
 	require.NoError(t, err)

@@ -12,8 +12,6 @@ import (
 	"go.temporal.io/server/common"
 	"go.temporal.io/server/common/primitives"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/harness/harness/internal/home"
 )
 
 // maxWorkflowTaskTimeout is the longest that the server allows.
@@ -36,15 +34,9 @@ type inFlight struct {
 // findInFlight reads the stopped server's database for open runs with a started
 // activity or a pending workflow task. Temporal's API could only describe every
 // open run in turn; here a run that merely waits costs nothing.
-func findInFlight(ctx context.Context, dir home.Dir) ([]inFlight, error) {
-	db, err := openDatabase(dir, executionsDB)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = db.Close() }()
-
+func findInFlight(ctx context.Context, db *sql.DB) ([]inFlight, error) {
 	busy := map[run][]*persistencespb.ActivityInfo{}
-	err = eachRow(ctx, db, func(rows *sql.Rows) error {
+	err := eachRow(ctx, db, func(rows *sql.Rows) error {
 		var namespaceID, runID primitives.UUID
 		var workflowID string
 		activity := new(persistencespb.ActivityInfo)

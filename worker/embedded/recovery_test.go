@@ -98,8 +98,7 @@ func TestRecoverySparesOtherWorkersAndEmptiesStickyQueues(t *testing.T) {
 	require.NoError(t, c.SignalWorkflow(ctx, "on-sticky", "", "second", nil))
 
 	// Until its next checkpoint, a restarted server would dispatch it again unasked.
-	db, err := openDatabase(dir, executionsDB)
-	require.NoError(t, err)
+	db := openDatabase(dir, executionsDB)
 	require.Eventually(t, func() bool {
 		var n int
 		return db.QueryRow("SELECT count(*) FROM transfer_tasks").Scan(&n) == nil && n == 0

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -29,6 +30,9 @@ type StartWorker func(c client.Client, identity string) (stop func(), err error)
 func Run(ctx context.Context, dir string, logger *zap.Logger, startWorker StartWorker) error {
 	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer cancel()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200) // the heap is small, and the server makes much garbage
+	}
 	b := background{dir: resolve(dir), logger: logger}
 	err := b.run(ctx, startWorker)
 	if err == nil || ctx.Err() != nil {

@@ -16,6 +16,20 @@ history.timerProcessorSchedulerWorkerCount: [{value: 16}]
 history.visibilityProcessorSchedulerWorkerCount: [{value: 4}]
 history.memoryTimerProcessorSchedulerWorkerCount: [{value: 4}]
 
+# Nearly all timers are timeouts of tasks that have long finished. Read 50 times
+# a second they come in batches, and none is more than 20 ms late.
+history.timerProcessorMaxPollRPS: [{value: 50}]
+
+# Events pass from history to matching without being decoded.
+history.sendRawHistoryBetweenInternalServices: [{value: true}]
+history.sendRawHistoryBytesToMatchingService: [{value: true}]
+
+# Bookkeeping at every transition, for figures that nothing here reads.
+history.externalPayloadsEnabled: [{value: false}]
+system.persistenceHealthSignalAggregationEnabled: [{value: false}]
+system.persistenceHealthSignalMetricsEnabled: [{value: false}]
+system.historyHealthSignalMetricsEnabled: [{value: false}]
+
 # Housekeeping for large clusters, which costs start-up time and idle CPU.
 worker.taskQueueScannerEnabled: [{value: false}]
 worker.historyScannerEnabled: [{value: false}]
