@@ -117,7 +117,8 @@ type numbered struct {
 }
 
 // pager reads a query page by page. The query selects a number and data, and
-// its last parameter is the limit.
+// its last parameter is the limit. Unless that is cast, SQLite parses the query
+// again each time.
 type pager struct {
 	db    *DB
 	query string

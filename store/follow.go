@@ -45,7 +45,7 @@ func (db *DB) Follow(ctx context.Context, key agent.Key, after int64) iter.Seq2[
 func (db *DB) follow(ctx context.Context, key agent.Key, after int64, yield func(agent.Event) bool) error {
 	news := db.hub.join(key)
 	defer db.hub.leave(key, news)
-	pages := pager{db, `SELECT latest, data FROM events WHERE key = $1 AND latest > $2 ORDER BY latest LIMIT $3`, pageRows}
+	pages := pager{db, `SELECT latest, data FROM events WHERE key = $1 AND latest > $2 ORDER BY latest LIMIT CAST($3 AS BIGINT)`, pageRows}
 	for {
 		page, more, err := pages.next(ctx, key, after)
 		if err != nil {

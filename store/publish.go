@@ -23,7 +23,7 @@ const (
 	maxQueued = 32 << 20
 
 	// flushEvery spaces out writes. An event after a quiet spell goes at once.
-	flushEvery = 5 * time.Millisecond
+	flushEvery = 10 * time.Millisecond
 	// lastFlush is how long Close tries to write what is queued.
 	lastFlush = 5 * time.Second
 	// A row takes so many events, and a transaction so many sessions, that
@@ -151,9 +151,11 @@ func addEvents(c conn, key agent.Key, lines [][]byte) error {
 	data := bytes.Join(lines, nil)
 	count, size := int64(len(lines)), int64(len(data))
 	var latest, volume int64
-	found, err := one(c, []any{&latest, &volume},
-		`UPDATE feeds SET latest = latest + $2, volume = volume + $3 WHERE key = $1 RETURNING latest, volume`, key, count, size)
+	found, err := one(c, []any{&latest, &volume}, `SELECT latest + $2, volume + $3 FROM feeds WHERE key = $1 {lock}`, key, count, size)
 	if err != nil || !found {
+		return err
+	}
+	if err := c.exec(`UPDATE feeds SET latest = $2, volume = $3 WHERE key = $1`, key, latest, volume); err != nil {
 		return err
 	}
 	if err := c.exec(`INSERT INTO events (key, latest, volume, data) VALUES ($1, $2, $3, $4)`, key, latest, volume, data); err != nil {

@@ -25,7 +25,7 @@ const (
 	// busyTimeout is how long a write waits for another process to finish its own.
 	busyTimeout = 15 * time.Second
 	// pollEvery is how often a process with followers looks for others' events.
-	pollEvery = 10 * time.Millisecond
+	pollEvery = 15 * time.Millisecond
 )
 
 // A write holds the whole file, so nothing more needs locking.

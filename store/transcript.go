@@ -70,7 +70,7 @@ func (db *DB) Entries(ctx context.Context, key agent.Key, from, to int) iter.Seq
 			yield(agent.Entry{}, err)
 			return
 		}
-		pages := pager{db, `SELECT seq, data FROM entries WHERE key = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq LIMIT $4`, pageRows}
+		pages := pager{db, `SELECT seq, data FROM entries WHERE key = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq LIMIT CAST($4 AS BIGINT)`, pageRows}
 		next := int64(from)
 		for _, s := range all {
 			for last, more := min(s.head, int64(to)), true; more && next <= last; {
