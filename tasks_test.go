@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
 
 	"github.com/harness/harness"
 	"github.com/harness/harness/agent"
@@ -261,5 +264,34 @@ func TestBudgetCoversTheWholeTree(t *testing.T) {
 	assert.LessOrEqual(t, status.Usage.Steps, 12)
 
 	r.ok(r.Resume(r.ctx, agent.Settings{Limits: agent.Limits{MaxSteps: 100}}))
+	assert.Equal(t, agent.TaskCompleted, r.reaches(agent.Done).Tasks[0].State)
+}
+
+func TestAnInheritedChildThatWaitsIsWatchedWithoutBeats(t *testing.T) {
+	var l ledger
+	gate := newLatch()
+	r := newRig(t, delegating(l.tool("deploy", agent.NeedsApproval)), team(coordinate("helper", "prod"), func(req request, input string) reply {
+		if req.Step() > 0 {
+			_ = gate.pass(req.Context)
+		}
+		return deploys(req, input)
+	}))
+	watched := func(timeout time.Duration) func(harness.Status) bool {
+		return func(harness.Status) bool {
+			run, err := server.Client().DescribeWorkflowExecution(r.ctx, r.ID(), "")
+			r.ok(err)
+			return slices.ContainsFunc(run.GetPendingActivities(), func(a *workflowpb.PendingActivityInfo) bool {
+				return a.GetState() == enums.PENDING_ACTIVITY_STATE_STARTED && a.GetActivityOptions().GetHeartbeatTimeout().AsDuration() == timeout
+			})
+		}
+	}
+	r.start("task", agent.Settings{HistoryLimit: 60})
+	pending := r.reaches(agent.Waiting).Pending
+	r.renew()
+	r.until(watched(15 * time.Minute))
+	r.ok(r.Approve(r.ctx, signals.Approval{ID: pending[0].ID}))
+	r.await(gate.reached)
+	r.until(watched(3 * time.Second))
+	gate.open()
 	assert.Equal(t, agent.TaskCompleted, r.reaches(agent.Done).Tasks[0].State)
 }

@@ -87,15 +87,17 @@ func (a *Activities) Close() {
 	a.Telemetry.Close()
 }
 
+// beatInterval is how often running work shows the store that it is alive, or looks there.
 const beatInterval = time.Second
 
-// heartbeat beats until the function that it returns is called. It beats on a
-// timer, since a model may think for minutes before its first token.
+// heartbeat beats three times a timeout, until the function that it returns is
+// called. It beats on a timer, since a model may think for minutes before its first token.
 func heartbeat(ctx context.Context) (stop func()) {
-	if activity.GetInfo(ctx).IsLocalActivity {
+	timeout := activity.GetInfo(ctx).HeartbeatTimeout
+	if timeout == 0 { // a local activity
 		return func() {}
 	}
-	return every(ctx, beatInterval, func() { activity.RecordHeartbeat(ctx) })
+	return every(ctx, timeout/3, func() { activity.RecordHeartbeat(ctx) })
 }
 
 func every(ctx context.Context, interval time.Duration, do func()) (stop func()) {

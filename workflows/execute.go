@@ -16,6 +16,8 @@ const TaskTimeout = 3 * time.Second
 
 const (
 	heartbeatTimeout = 3 * time.Second
+	// restingTimeout replaces it in an activity that waits, perhaps for weeks, on a person.
+	restingTimeout = 15 * time.Minute
 	// localDeadline is short because a local activity holds up signals and queries.
 	localDeadline = time.Second
 	// forever stands in for a timeout that Temporal requires. Heartbeats do its job.
@@ -36,14 +38,18 @@ func execute[Out, In any](ctx workflow.Context, short bool, name, summary string
 			return out, err
 		}
 	}
-	regular := workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+	err = schedule(ctx, heartbeatTimeout, name, summary, in).Get(ctx, &out)
+	return out, err
+}
+
+// schedule starts a regular activity, which is retried if it falls silent for so long.
+func schedule[In any](ctx workflow.Context, silence time.Duration, name, summary string, in In) workflow.Future {
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		StartToCloseTimeout: forever,
-		HeartbeatTimeout:    heartbeatTimeout,
+		HeartbeatTimeout:    silence,
 		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 50 * time.Millisecond, MaximumInterval: 2 * time.Second},
 		Summary:             summary,
-	})
-	err = workflow.ExecuteActivity(regular, name, in).Get(ctx, &out)
-	return out, err
+	}), name, in)
 }
 
 // quickly runs an activity that only touches the store.

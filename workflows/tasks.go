@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
@@ -119,9 +120,28 @@ func (s *session) watchTasks(ctx workflow.Context) {
 	}
 }
 
+// watchTask waits in an activity for a task's end. Each heartbeat is a write, so
+// while the task needs a person the activity is swapped for one that seldom beats.
 func (s *session) watchTask(ctx workflow.Context, t *payload.Task) {
-	status, err := execute[signals.Status](ctx, false, payload.WatchActivity, fmt.Sprintf("watch task %d", t.ID), t.Session)
-	s.onTaskEnd(t, status, err)
+	silence := func() time.Duration {
+		if !t.Cancelled && (t.State == agent.TaskPaused || s.findRequest(func(r *payload.Request) bool { return r.Task == t.ID }) != nil) {
+			return restingTimeout
+		}
+		return heartbeatTimeout
+	}
+	for {
+		inner, stop := workflow.WithCancel(ctx)
+		chosen := silence()
+		watch := schedule(inner, chosen, payload.WatchActivity, fmt.Sprintf("watch task %d", t.ID), t.Session)
+		s.await(ctx, func() bool { return watch.IsReady() || silence() != chosen })
+		if watch.IsReady() {
+			var status signals.Status
+			err := watch.Get(ctx, &status)
+			s.onTaskEnd(t, status, err)
+			return
+		}
+		stop()
+	}
 }
 
 func (s *session) onTaskEnd(t *payload.Task, status signals.Status, err error) {
