@@ -40,15 +40,18 @@ func open(b *testing.B, cfg harness.Config, script harnesstest.Script, window in
 }
 
 // corpus is real text for tools to return: the source of Go's net/http.
-var corpus = sync.OnceValue(func() string {
-	names, _ := filepath.Glob(filepath.Join(build.Default.GOROOT, "src", "net", "http", "*.go"))
+var corpus = sync.OnceValue(func() string { return source("net/http") })
+
+// source joins the files of a package of Go's own.
+func source(pkg string) string {
+	names, _ := filepath.Glob(filepath.Join(build.Default.GOROOT, "src", pkg, "*.go"))
 	var all strings.Builder
 	for _, name := range names {
 		data, _ := os.ReadFile(name)
 		all.Write(data)
 	}
 	return strings.ToValidUTF8(all.String(), "")
-})
+}
 
 type page struct {
 	N int `json:"n"`
