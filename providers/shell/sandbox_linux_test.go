@@ -215,6 +215,13 @@ func BenchmarkTrue(b *testing.B) {
 			}
 		})
 	}
+	b.Run("namespaces-tracked", func(b *testing.B) {
+		r := newRig(b)
+		r.outside("git init -q && echo A=1 > .env && git add .env")
+		for b.Loop() {
+			r.ok("true")
+		}
+	})
 }
 
 func BenchmarkOutput(b *testing.B) {
