@@ -20,7 +20,8 @@ import (
 // exportFormat is the version of the file that Export writes.
 const exportFormat = 1
 
-// exportHeader is the "session" of an export. Its "entries" follow.
+// exportHeader is the "session" of an export. Its "transcript" follows, also
+// after a tool has sorted the keys.
 type exportHeader struct {
 	Format   int            `json:"format"`
 	ID       string         `json:"id"`
@@ -54,7 +55,7 @@ func (s *Session) Export(ctx context.Context, w io.Writer) error {
 	if err := enc.Encode(header); err != nil {
 		return err
 	}
-	_, _ = out.WriteString(`,"entries":[`)
+	_, _ = out.WriteString(`,"transcript":[`)
 	write := func(e agent.Entry) error {
 		if e.Seq > 1 {
 			_ = out.WriteByte(',')
@@ -93,7 +94,10 @@ func (c *Client) Import(ctx context.Context, r io.Reader, id string) (*Session, 
 	if err := dec.Decode(&header); err != nil {
 		return nil, notAnExport(err)
 	}
-	if header.Format != exportFormat {
+	if header.Format < 1 {
+		return nil, notAnExport(errors.New("it names no format"))
+	}
+	if header.Format > exportFormat {
 		return nil, fmt.Errorf("the export has format %d, and this version reads format %d: upgrade to read it", header.Format, exportFormat)
 	}
 	s, settings := c.Session(cmp.Or(id, header.ID)), portable(header.Settings)
@@ -113,7 +117,7 @@ func (c *Client) Import(ctx context.Context, r io.Reader, id string) (*Session, 
 }
 
 func (s *Session) fill(ctx context.Context, key agent.Key, memory []agent.File, dec *json.Decoder) error {
-	if err := expect(dec, "entries", "["); err != nil {
+	if err := expect(dec, "transcript", "["); err != nil {
 		return err
 	}
 	for _, file := range memory {
