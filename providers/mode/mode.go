@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/harness/harness/agent"
 )
@@ -26,7 +27,7 @@ func Defaults() []agent.Mode {
 	}}
 }
 
-var modeName = regexp.MustCompile(`^[\pL\pN_-]{1,64}$`)
+var modeName = regexp.MustCompile(`^[\pL\pN_-]+$`)
 
 // Validate reports a list of modes that is empty, or has a bad or repeated name.
 func Validate(modes []agent.Mode) error {
@@ -34,7 +35,7 @@ func Validate(modes []agent.Mode) error {
 		return errors.New("modes: at least one is needed")
 	}
 	for i, m := range modes {
-		if !modeName.MatchString(m.Name) {
+		if !modeName.MatchString(m.Name) || utf8.RuneCountInString(m.Name) > 64 {
 			return fmt.Errorf("mode %q: a name is 1 to 64 letters, digits, _ or -", m.Name)
 		}
 		if _, err := Find(modes[:i], m.Name); err == nil {
