@@ -142,7 +142,7 @@ func TestIterationsStopAtTenOrWhenIdle(t *testing.T) {
 		t.Run(fmt.Sprint(maxIdle), func(t *testing.T) {
 			r := newRig(t, harness.Config{}, steps(say("no")))
 			r.start("task", agent.Settings{Until: []string{"marker=DONE"}, Limits: agent.Limits{MaxIdle: maxIdle}})
-			assert.Equal(t, "iterations", r.reaches(agent.Paused).Limit)
+			assert.Equal(t, map[int]string{0: "iterations", 3: "idle"}[maxIdle], r.reaches(agent.Paused).Limit)
 			assert.Equal(t, want, r.model.Count())
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
+	"reflect"
 	"regexp"
 	"strings"
 	"time"
@@ -129,10 +130,8 @@ func (s *Session) Run(ctx context.Context, text string) (Status, error) {
 
 func (s *Session) run(ctx context.Context, text string, schema json.RawMessage) (Status, error) {
 	err := s.Start(ctx, text, agent.Settings{OutputSchema: schema})
-	if errors.Is(err, agent.ErrExists) {
-		if err = s.expect(ctx, schema); err == nil {
-			err = s.Send(ctx, text)
-		}
+	if errors.Is(err, agent.ErrExists) && text != "" {
+		err = s.Continue(ctx, text, agent.Settings{OutputSchema: s.nextSchema(ctx, schema)})
 	}
 	if err != nil {
 		return Status{ID: s.id}, err
@@ -144,13 +143,29 @@ func (s *Session) run(ctx context.Context, text string, schema json.RawMessage) 
 // sets a paused or ended one going. The message is stored when Send returns,
 // and the model sees it once.
 func (s *Session) Send(ctx context.Context, text string) error {
-	return s.SendOnce(ctx, "", text)
+	return s.deliver(ctx, "", text, nil)
 }
 
 // SendOnce is [Session.Send] for a sender that may repeat itself, such as a
 // webhook. It does nothing if one of the latest 200 messages had the same id,
 // which is at most 100 bytes.
 func (s *Session) SendOnce(ctx context.Context, id, text string) error {
+	return s.deliver(ctx, id, text, nil)
+}
+
+// Continue is [Session.Resume] and [Session.Send] at once, so that no step is
+// taken with only the settings or only the text. Either may be left out.
+func (s *Session) Continue(ctx context.Context, text string, settings agent.Settings) error {
+	switch {
+	case text == "":
+		return s.Resume(ctx, settings)
+	case reflect.ValueOf(settings).IsZero():
+		return s.Send(ctx, text)
+	}
+	return s.deliver(ctx, "", text, &settings)
+}
+
+func (s *Session) deliver(ctx context.Context, id, text string, settings *agent.Settings) error {
 	queue, stored, err := s.locate(ctx)
 	if err != nil {
 		return err
@@ -159,7 +174,7 @@ func (s *Session) SendOnce(ctx context.Context, id, text string) error {
 	if err != nil {
 		return err
 	}
-	message.ID = cmp.Or(id, message.ID)
+	message.ID, message.Settings = cmp.Or(id, message.ID), settings
 	return update(ctx, s, queue, signals.Message, message)
 }
 

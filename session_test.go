@@ -3,6 +3,7 @@ package harness_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -337,6 +338,12 @@ func TestForkAndImportRepeatNoSideEffect(t *testing.T) {
 
 	_, err = r.agent.Import(r.ctx, bytes.NewReader(export.Bytes()[:export.Len()-40]), "")
 	assert.ErrorContains(t, err, "not a whole export")
+	var object map[string]json.RawMessage
+	r.ok(json.Unmarshal(export.Bytes(), &object))
+	sorted, err := json.MarshalIndent(object, "", "\t")
+	r.ok(err)
+	_, err = r.agent.Import(r.ctx, bytes.NewReader(sorted), r.ID()+"-sorted")
+	r.ok(err)
 	r.Session, err = r.agent.Import(r.ctx, strings.NewReader("\ufeff"+strings.ReplaceAll(export.String(), "\n", "\r\n")), "")
 	r.ok(err)
 	status, err = r.Run(r.ctx, "more")
@@ -386,4 +393,25 @@ func TestHooksSeeAndChangeCalls(t *testing.T) {
 	assert.Equal(t, "DONE", r.reaches(agent.Done).Answer)
 	assert.Equal(t, []string{"did Oslo!", "Error: too far"}, r.messages(agent.RoleTool))
 	assert.Equal(t, 1, strings.Count(r.lastRequest().System, "Be brief."))
+}
+
+func TestSettingsAndAMessageReachTheSameStep(t *testing.T) {
+	gate := newLatch()
+	r := newRig(t, harness.Config{}, func(req request) reply {
+		if req.Model != "other" {
+			_ = gate.pass(req.Context)
+		}
+		return say("seen: " + req.Last().Text)
+	})
+	r.start("task", agent.Settings{})
+	r.await(gate.reached)
+	r.ok(r.Pause(r.ctx))
+	r.reaches(agent.Paused)
+
+	assert.ErrorContains(t, r.Continue(r.ctx, "lost", agent.Settings{Mode: "none"}), "no mode")
+	assert.Equal(t, 1, r.reaches(agent.Paused).Queued, "a refusal changes nothing")
+	r.ok(r.Continue(r.ctx, "a hint", agent.Settings{Model: "other"}))
+	status := r.reaches(agent.Done)
+	assert.Contains(t, status.Answer, "a hint")
+	assert.Equal(t, 1, status.Steps)
 }

@@ -28,15 +28,13 @@ func Ask[T any](ctx context.Context, s *Session, text string) (answer T, err err
 	return answer, json.Unmarshal([]byte(status.Answer), &answer)
 }
 
-// expect sets the schema of the next answer, or removes that of the last.
-func (s *Session) expect(ctx context.Context, schema json.RawMessage) error {
-	if len(schema) == 0 {
-		if record, err := s.Record(ctx); err != nil || len(record.Settings.OutputSchema) == 0 {
-			return nil //nolint:nilerr // a client without the store has no schema to remove
-		}
-		schema = json.RawMessage("null")
+// nextSchema returns the setting that imposes a schema, or lifts the last answer's.
+func (s *Session) nextSchema(ctx context.Context, schema json.RawMessage) json.RawMessage {
+	// A client without the store has none to lift.
+	if record, _ := s.Record(ctx); len(schema) == 0 && len(record.Settings.OutputSchema) > 0 {
+		return json.RawMessage("null")
 	}
-	return s.Resume(ctx, agent.Settings{OutputSchema: schema})
+	return schema
 }
 
 // typedAnswer returns what tells the model of a schema, and what holds it to that.

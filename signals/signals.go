@@ -95,6 +95,8 @@ type Text struct {
 	ID string `json:"id,omitempty"`
 	// Blob names the whole text in the store. Text is then only its start.
 	Blob string `json:"blob,omitempty"`
+	// Settings are laid over the session's first, as by [Resume].
+	Settings *agent.Settings `json:"settings,omitempty"`
 }
 
 // RuleChange removes and then adds rules.
@@ -161,7 +163,7 @@ type Status struct {
 	// Reason says why it waits, is paused, or is held up while running.
 	Reason string `json:"reason"`
 	// Limit names the limit that paused it: steps, tokens, cost, time,
-	// iterations or loop.
+	// iterations, idle or loop.
 	Limit string `json:"limit,omitempty"`
 	// Failed means that a fault paused it, or ended a background agent.
 	Failed bool `json:"failed,omitempty"`

@@ -32,12 +32,18 @@ func (s *session) onMessage(ctx workflow.Context, t signals.Text) (string, error
 	case len(s.Inbox) >= maxInbox:
 		return "", fmt.Errorf("%d messages are queued already: wait until the model has read them", maxInbox)
 	}
+	fresh := s.unfinished() || s.Ended != "" || s.planning() && !s.MidTurn
+	if t.Settings != nil {
+		if _, err := s.onResume(ctx, *t.Settings); err != nil {
+			return "", err
+		}
+	}
 	m := payload.Message{Text: t.Text, Blob: t.Blob}
 	if t.ID != "" {
 		m.ID = "u" + t.ID // apart from the ids that enqueue makes
 		s.Seen = keepLast(append(s.Seen, t.ID), keptSeen)
 	}
-	if s.Stop != nil && s.Stop.Limit == payload.LimitIterations || s.Ended != "" || s.planning() && !s.MidTurn {
+	if fresh {
 		s.Turn, s.Answer = payload.Turn{}, payload.Answer{} // a new request, with its own allowance
 	}
 	s.Turn.Prints, s.Turn.Stale, s.Held = nil, 0, nil
@@ -47,6 +53,11 @@ func (s *session) onMessage(ctx workflow.Context, t signals.Text) (string, error
 	}
 	s.enqueue(m)
 	return "sent", nil
+}
+
+// unfinished reports whether the session is paused because its evaluators gave up.
+func (s *session) unfinished() bool {
+	return s.Stop != nil && (s.Stop.Limit == payload.LimitIterations || s.Stop.Limit == payload.LimitIdle)
 }
 
 func (s *session) onMode(ctx workflow.Context, name string) (string, error) {
@@ -156,7 +167,7 @@ func (s *session) pause(ctx workflow.Context, stop payload.Stop) {
 	s.nudgeAll(ctx, nudge{Pause: true})
 	// Nobody watches a background agent, so what only a person could mend ends
 	// it, and its parent is told why. Budgets are the root's to raise.
-	if s.Parent != "" && (stop.Failed || stop.Limit == payload.LimitLoop || stop.Limit == payload.LimitIterations) {
+	if s.Parent != "" && (stop.Failed || stop.Limit == payload.LimitLoop || s.unfinished()) {
 		stop.Failed, s.givingUp = true, true
 	}
 }

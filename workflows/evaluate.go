@@ -48,7 +48,7 @@ func (s *session) iterate(ctx workflow.Context, evaluator string, verdict payloa
 		return
 	case s.Settings.MaxIdle > 0 && idle >= s.Settings.MaxIdle:
 		s.Turn.Idle, s.Turn.Acted = 0, true
-		s.pause(ctx, payload.Stop{Limit: payload.LimitIterations, Reason: fmt.Sprintf(
+		s.pause(ctx, payload.Stop{Limit: payload.LimitIdle, Reason: fmt.Sprintf(
 			"not finished: %q is still unmet after %d iterations in a row without a tool call; send a hint, or resume", evaluator, idle)})
 		return
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"reflect"
 
 	"github.com/spf13/cobra"
 
@@ -83,16 +82,11 @@ func (a *app) carryOn(ctx context.Context, s *harness.Session, text string) erro
 	if err != nil {
 		return err
 	}
-	whole := context.WithoutCancel(ctx) // Ctrl-C pauses it afterwards
-	if text == "" || !reflect.ValueOf(changes).IsZero() {
-		err = s.Resume(whole, changes)
-	}
-	if f.Sent = text != ""; f.Sent && err == nil {
-		err = s.Send(whole, text)
-	}
-	if err != nil {
+	// Ctrl-C pauses it afterwards.
+	if err := s.Continue(context.WithoutCancel(ctx), text, changes); err != nil {
 		return err
 	}
+	f.Sent = text != ""
 	if a.detach {
 		return a.detached(ctx, s)
 	}

@@ -52,16 +52,12 @@ func (m *model) send(message string) {
 func (c Config) carryOn(ctx context.Context, s *harness.Session, message string, chosen agent.Settings, refresh bool) (err error) {
 	var changes agent.Settings
 	if refresh {
-		changes, err = c.Starter.Refresh(ctx, s)
+		if changes, err = c.Starter.Refresh(ctx, s); err != nil {
+			return err
+		}
 	}
 	changes.Mode, changes.Model = cmp.Or(chosen.Mode, changes.Mode), cmp.Or(chosen.Model, changes.Model)
-	if err == nil && (message == "" || !reflect.ValueOf(changes).IsZero()) {
-		err = s.Resume(ctx, changes)
-	}
-	if err == nil && message != "" {
-		err = s.Send(ctx, message)
-	}
-	return err
+	return s.Continue(ctx, message, changes)
 }
 
 func (m *model) mode() string { return cmp.Or(m.chosen.Mode, m.status.Mode, m.Mode) }

@@ -93,10 +93,8 @@ func (s Style) Outcome(status signals.Status) string {
 	head := text.Safe(status.ID) + " " + s.Phase(status.State)
 	reason := strings.TrimSuffix(text.Line(status.Reason, 1000), ".")
 	flag := limitFlags[status.Limit]
-	if before, idle := strings.CutSuffix(reason, ", or resume"); idle { // no higher limit would help
-		reason, flag = before, ""
-	} else if status.Limit != "" {
-		reason, _, _ = strings.Cut(reason, "; resume") // the command below is more exact
+	if status.Limit != "" { // the command below is more exact
+		reason, _, _ = strings.Cut(strings.TrimSuffix(reason, ", or resume"), "; resume")
 	}
 	if rest, repeats := strings.CutPrefix(reason, string(status.State)); repeats {
 		reason = rest

@@ -107,9 +107,9 @@ func TestNoViewPassesOnAnEscape(t *testing.T) {
 }
 
 func TestOutcomeOffersOnlyALimitThatWouldHelp(t *testing.T) {
-	outcome := func(reason string) string {
-		return Style{}.Outcome(signals.Status{ID: "s", State: agent.Paused, Limit: "iterations", Reason: reason})
+	outcome := func(limit, reason string) string {
+		return Style{}.Outcome(signals.Status{ID: "s", State: agent.Paused, Limit: limit, Reason: reason})
 	}
-	assert.Equal(t, "s paused: unmet. Go on with: starter resume s --max-iterations N", outcome("unmet; resume with a higher --max-iterations"))
-	assert.Equal(t, "s paused: idle; send a hint. Go on with: starter resume s", outcome("idle; send a hint, or resume"))
+	assert.Equal(t, "s paused: unmet. Go on with: starter resume s --max-iterations N", outcome("iterations", "unmet; resume with a higher --max-iterations"))
+	assert.Equal(t, "s paused: idle; send a hint. Go on with: starter resume s", outcome("idle", "idle; send a hint, or resume"))
 }

@@ -30,6 +30,7 @@ const (
 	LimitCost       = "cost"
 	LimitTime       = "time"
 	LimitIterations = "iterations"
+	LimitIdle       = "idle"
 	LimitLoop       = "loop"
 )
 
