@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -158,7 +159,7 @@ func (d *draft) reply(origin string, req agent.Request) (agent.Reply, error) {
 	signed := slices.ContainsFunc(m.Calls, func(c agent.ToolCall) bool { return c.Extra != nil })
 	if signed || x.Field != "" || x.Items != nil || x.Content != nil || x.Phase != "" {
 		x.Origin = origin
-		m.Extra = appendJSON(nil, x)
+		m.Extra = validJSON(appendJSON(nil, x))
 	}
 	reply.Message = m
 	return reply, nil
@@ -181,7 +182,7 @@ func (d *draft) finishCalls(earlier []agent.Message, truncated bool) []agent.Too
 			objects = []json.RawMessage{json.RawMessage("{}")}
 		}
 		for _, arguments := range objects {
-			call := agent.ToolCall{ID: valid(c.id), Name: valid(strings.TrimSpace(c.name)), Arguments: arguments, Malformed: problem, Extra: c.extra}
+			call := agent.ToolCall{ID: valid(c.id), Name: valid(strings.TrimSpace(c.name)), Arguments: arguments, Malformed: problem, Extra: validJSON(c.extra)}
 			clashes := func(other agent.ToolCall) bool { return other.ID == call.ID }
 			if strings.TrimSpace(call.ID) == "" || slices.ContainsFunc(calls, clashes) ||
 				slices.ContainsFunc(earlier, func(m agent.Message) bool { return slices.ContainsFunc(m.Calls, clashes) }) {
@@ -220,6 +221,15 @@ func parseArguments(raw []byte) (objects []json.RawMessage, problem string) {
 }
 
 func valid(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+// validJSON is valid for JSON that is kept as the server wrote it. A request
+// with one byte that is not UTF-8 is refused, and so would every later one be.
+func validJSON(data []byte) json.RawMessage {
+	if utf8.Valid(data) {
+		return data
+	}
+	return json.RawMessage(valid(string(data)))
+}
 
 // argumentsOf returns the text of an arguments field, which some servers send
 // as JSON itself and not as a string.

@@ -23,6 +23,14 @@ func FuzzStream(f *testing.F) {
 	f.Add(true, `{"type":"response.output_text.delta","output_index":0,"delta":"<think>r</think>hi"}
 {"type":"response.completed","response":{"output":[{"type":"reasoning","summary":[],"encrypted_content":"e"},{"type":"function_call","call_id":"a","name":"f","arguments":"{}"}]}}`)
 	f.Add(false, `{"error":{"code":429,"message":"try again in 1s","metadata":{"raw":"{}"}}}`)
+	f.Add(false, `{"choices":[{"delta":{"extra_content":{"s":"`+"\xff"+`"},"tool_calls":[{"function":{"name":"f"},"extra_content":{"s":"`+"\xff"+`"}}]},"finish_reason":"stop"}]}`)
+	f.Add(false, `{"choices":[{"message":{"content":[{"text":"a"},{"thinking":[{"text":"b"}]}],"tool_calls":[{"id":"a","function":{"name":"f","arguments":{"p":1}}},{"id":"a","function":{"name":"g","arguments":"\"{}\""}}]},"finish_reason":"length"}],"usage":{"prompt_tokens":3,"prompt_cache_hit_tokens":9}}`)
+	f.Add(true, `{"type":"response.output_item.added","output_index":1,"item":{"type":"function_call","call_id":"a","name":"f"}}
+{"type":"response.function_call_arguments.delta","output_index":1,"delta":"{\"p\":1}{\"p\":2}"}
+{"type":"response.output_item.done","output_index":2,"item":{"type":"message","phase":"p","content":[{"text":"hi"}]}}
+{"type":"response.output_item.done","output_index":3,"item":{"type":"reasoning","content":[{"text":"r"}]}}
+{"type":"response.incomplete","response":{"incomplete_details":{"reason":"other"},"usage":{"input_tokens":1}}}`)
+	f.Add(true, `{"type":"response.failed","response":{"error":{"status":400,"message":"maximum context length is 8,192"}}}`)
 	c, err := New(Config{Endpoint: "vllm"})
 	require.NoError(f, err)
 
