@@ -31,7 +31,7 @@ func run(ctx context.Context) error {
 	a, err := harness.New(ctx, harness.Config{
 		Tools: []agent.Tool{agent.NewTool("read_log", "Read a page of the log.", readLog, agent.ReadOnly)},
 		Compaction: compaction.Pipeline(
-			compaction.Fold(compaction.TokensExceed(3000)).Keep(2), // old tool results become a line each
+			compaction.Fold(compaction.TokensExceed(3000)).Keep(2), // old tool results keep only their two ends
 			compaction.Summarize(compaction.TokensExceed(6000)),    // the model sums up what came before
 			compaction.Truncate(compaction.TokensExceed(12000)),    // the oldest steps go
 		),
