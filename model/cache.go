@@ -2,7 +2,6 @@ package model
 
 import (
 	"bytes"
-	"math"
 	"slices"
 	"sync"
 
@@ -14,6 +13,9 @@ import (
 // conversations holds 1,000 sessions of 32k tokens, or 30 of a million.
 var conversations = newCache(320 << 20)
 
+// maxConversations keeps sessions that have long stopped from filling the cache.
+const maxConversations = 1024
+
 // cache keeps encoded conversations, and drops the least recently used once
 // they exceed a number of bytes.
 type cache struct {
@@ -24,7 +26,7 @@ type cache struct {
 
 func newCache(bytes int) *cache {
 	c := &cache{room: bytes}
-	c.held, _ = simplelru.NewLRU(math.MaxInt, func(_ string, conv *conversation) { c.room += conv.cost }) // fails only for a size below 1
+	c.held, _ = simplelru.NewLRU(maxConversations, func(_ string, conv *conversation) { c.room += conv.cost }) // fails only for a size below 1
 	return c
 }
 

@@ -83,3 +83,12 @@ func TestCacheIsBoundedByBytes(t *testing.T) {
 	assert.NotContains(t, c.held.Keys(), "huge")
 	assert.GreaterOrEqual(t, c.room, 0)
 }
+
+func TestCacheIsBoundedByCount(t *testing.T) {
+	c := newCache(1 << 30)
+	for i := range 3 * maxConversations {
+		c.put(fmt.Sprint(i), &conversation{})
+	}
+	assert.Equal(t, maxConversations, c.held.Len())
+	assert.Equal(t, 1<<30-maxConversations*new(conversation).footprint(), c.room)
+}
