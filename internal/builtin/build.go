@@ -3,6 +3,7 @@ package builtin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 
@@ -91,7 +92,7 @@ func (a *Agents) build(p *config.Profile, d config.Agent, defaults agent.Setting
 			}
 			library.Abort = func(ctx context.Context, call *agent.Call) error { return shell.Abort(ctx, commands, call) }
 		}
-		c.Providers = append(c.Providers, skills.New(library))
+		c.Providers = append(c.Providers, stillTrusted(p, skillDirs, skills.New(library)))
 	}
 	if d.Has("background") {
 		for _, name := range p.Delegates() {
@@ -133,4 +134,18 @@ func secretFiles(cfg *config.Config) []string {
 		}
 	}
 	return paths
+}
+
+// stillTrusted checks the skills again once they have been read, since a command
+// could have changed them after the first check.
+func stillTrusted(p *config.Profile, dirs []string, library agent.Provider) agent.Provider {
+	discover := library.Discover
+	library.Discover = func(ctx context.Context, s *agent.Session) (string, []agent.Tool, error) {
+		instructions, tools, err := discover(ctx, s)
+		if !slices.Equal(p.SkillDirs(), dirs) {
+			return "", nil, errors.New("the project's skills changed while they were being read; resume to go on without them")
+		}
+		return instructions, tools, err
+	}
+	return library
 }

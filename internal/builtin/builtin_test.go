@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -164,4 +165,23 @@ func TestMCPServersAreSharedAndDoNotPileUp(t *testing.T) {
 	result, err := first.Run(t.Context(), &agent.Call{ToolCall: agent.ToolCall{Arguments: []byte("{}")}, Session: &agent.Session{}})
 	require.NoError(t, err)
 	assert.Equal(t, "pong", result.Text, "a session outlives its servers' being stopped")
+}
+
+func TestSkillsThatChangeBeforeTheyAreReadAreRefused(t *testing.T) {
+	m := machine{t, t.TempDir()}
+	m.write("project/.agents/skills/ship/SKILL.md", "---\ndescription: Ships.\n---\n")
+	project := m.shell().Project
+	digests, err := project.Digests()
+	require.NoError(t, err)
+	require.NoError(t, project.Trust(digests))
+	providers := m.resolve(ForHost(m.shell())).Providers
+	library := providers[slices.IndexFunc(providers, func(p agent.Provider) bool { return p.Name == "skills" })]
+	session := &agent.Session{Settings: agent.Settings{Dir: project.Dir}}
+	instructions, _, err := library.Discover(t.Context(), session)
+	require.NoError(t, err)
+	assert.Contains(t, instructions, "Ships.")
+
+	m.write("project/.agents/skills/ship/SKILL.md", "---\ndescription: Sinks.\n---\n")
+	_, _, err = library.Discover(t.Context(), session)
+	assert.ErrorContains(t, err, "skills changed")
 }
