@@ -12,7 +12,7 @@ var panels = []struct {
 	entrants        []entrant
 }{
 	{"Cost of a step, short tool", "short", stepCost, sameServer},
-	{"50 sessions at once", "sessions", throughput, sameServer},
+	{"50 sessions of 20 steps", "sessions", throughput, sameServer},
 	{"Cost of a step, open-ended tool", "open", stepCost, sameServer[:4]},
 	{"History at step 100", "short", historySize, sameServer[:4]},
 	{"Resume after a kill", "kill", resume, sameServer[:4]},

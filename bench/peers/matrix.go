@@ -50,13 +50,14 @@ const kb = 1 << 10
 var workloads = []workload{
 	{name: "short", title: "100 steps, 4 KB", steps: 100, size: 4 * kb, sessions: 1, limit: 30 * time.Second, shows: stepCost, usual: everyone, all: everyone},
 	{name: "open", title: "Open-ended tool", steps: 100, size: 4 * kb, sessions: 1, openEnded: true, limit: 30 * time.Second, shows: stepCost, usual: everyone[:7], all: everyone},
-	{name: "sessions", title: "50 sessions of 20 steps", steps: 20, size: 4 * kb, sessions: 50, limit: 15 * time.Second, shows: throughput, usual: sameServer, all: everyone},
+	{name: "sessions", title: "50 sessions of 20 steps", steps: 20, size: 4 * kb, sessions: 50, limit: 30 * time.Second, shows: throughput, usual: sameServer, all: everyone},
+	{name: "sessions100", title: "50 sessions of 100 steps", steps: 100, size: 4 * kb, sessions: 50, limit: 80 * time.Second, shows: throughput, usual: sameServer[:4], all: everyone},
 	{name: "kill", title: "Resume after a kill", steps: 6, size: 4 * kb, sessions: 1, killAt: 5, limit: 30 * time.Second, shows: resume, usual: sameServer, all: everyone},
-	{name: "window", title: "100 steps in a 32k window", steps: 100, size: 4 * kb, sessions: 1, window: 32_000, limit: 35 * time.Second, shows: uncached, usual: compacting, all: compacting},
-	{name: "200B", title: "200 B results", steps: 100, size: 200, sessions: 1, limit: 10 * time.Second, shows: stepCost, usual: sameServer, all: everyone},
-	{name: "100KB", title: "100 KB results", steps: 100, size: 100 * kb, sessions: 1, limit: 8 * time.Second, shows: stepCost, usual: sameServer, all: everyone},
-	{name: "1000", title: "1,000 steps", steps: 1000, size: 4 * kb, sessions: 1, limit: 15 * time.Second, shows: stepCost, usual: sameServer, all: everyone},
-	{name: "10000", title: "10,000 steps", steps: 10_000, size: 4 * kb, sessions: 1, limit: 2 * time.Minute, shows: stepCost, usual: []entrant{library}, all: everyone},
+	{name: "window", title: "100 steps in a 32k window", steps: 100, size: 4 * kb, sessions: 1, window: 32_000, limit: 60 * time.Second, shows: uncached, usual: compacting, all: compacting},
+	{name: "200B", title: "200 B results", steps: 100, size: 200, sessions: 1, limit: 15 * time.Second, shows: stepCost, usual: sameServer, all: everyone},
+	{name: "100KB", title: "100 KB results", steps: 100, size: 100 * kb, sessions: 1, limit: 15 * time.Second, shows: stepCost, usual: sameServer, all: everyone},
+	{name: "1000", title: "1,000 steps", steps: 1000, size: 4 * kb, sessions: 1, limit: 60 * time.Second, shows: stepCost, usual: sameServer, all: everyone},
+	{name: "10000", title: "10,000 steps", steps: 10_000, size: 4 * kb, sessions: 1, limit: 3 * time.Minute, shows: stepCost, usual: sameServer[:2], all: everyone},
 }
 
 type cell struct {

@@ -55,7 +55,8 @@ var (
 		{"Step cost out of the box: our short tool, their regular activity", 20, stepCost, "short", "open", durableStock},
 		{"Step cost out of the box: our short tool, their local activity", 20, stepCost, "short", "short", durableStock},
 		{"Step cost out of the box, open-ended tool", 20, stepCost, "open", "open", durableStock},
-		{"Steps a second, 50 sessions", 3, throughput, "sessions", "sessions", durable},
+		{"Steps a second, 50 sessions of 20 steps", 3, throughput, "sessions", "sessions", durable},
+		{"Steps a second, 50 sessions of 100 steps", 3, throughput, "sessions100", "sessions100", durable},
 		{"History at step 100", 100, historySize, "short", "short", durable},
 		{"Resume after a kill", 5, resume, "kill", "kill", durable},
 		{"Prompt tokens outside the cached prefix", 5, uncached, "window", "window", []entrant{microsoft}},
@@ -148,7 +149,7 @@ func (r report) markdown() string {
 		row(r.judge(t)...)
 	}
 	table("Mean cost of a step", headlines("short", "open", "200B", "100KB", "1000", "10000")...)
-	table("Load, recovery and history", append(headlines("sessions", "kill"), figure("History at step 100", "short", historySize))...)
+	table("Load, recovery and history", append(headlines("sessions", "sessions100", "kill"), figure("History at step 100", "short", historySize))...)
 	table("100 steps in a 32k window",
 		figure("Outside the cached prefix", "window", uncached),
 		column{"Largest prompt", "window", func(r result) string { return fmt.Sprint(r.LargestPrompt, " tokens") }},
