@@ -169,7 +169,7 @@ func TestMCPServersAreSharedAndDoNotPileUp(t *testing.T) {
 
 func TestSkillsThatChangeBeforeTheyAreReadAreRefused(t *testing.T) {
 	m := machine{t, t.TempDir()}
-	m.write("project/.agents/skills/ship/SKILL.md", "---\ndescription: Ships.\n---\n")
+	m.write("project/.agents/skills/ship/SKILL.md", "---\nname: ship\ndescription: Ships.\n---\n")
 	project := m.shell().Project
 	digests, err := project.Digests()
 	require.NoError(t, err)
@@ -181,7 +181,7 @@ func TestSkillsThatChangeBeforeTheyAreReadAreRefused(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, instructions, "Ships.")
 
-	m.write("project/.agents/skills/ship/SKILL.md", "---\ndescription: Sinks.\n---\n")
+	m.write("project/.agents/skills/ship/SKILL.md", "---\nname: ship\ndescription: Sinks.\n---\n")
 	_, _, err = library.Discover(t.Context(), session)
 	assert.ErrorContains(t, err, "skills changed")
 }
