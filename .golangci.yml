@@ -57,6 +57,7 @@ linters:
             - "${base-path}/compaction/**"
             - "${base-path}/model/**"
             - "${base-path}/store/**"
+            - "${base-path}/harnesstest/**"
             - "!$test"
           list-mode: lax
           allow:

@@ -21,8 +21,8 @@ import (
 	"github.com/harness/harness/workflows"
 )
 
-// MaxScheduledTask is the most bytes of a schedule's task, which Temporal keeps.
-const MaxScheduledTask = 16 << 10
+// maxScheduledTask is the most bytes of a schedule's task, which Temporal keeps.
+const maxScheduledTask = 16 << 10
 
 // scheduleMemo is the memo that holds a [Schedule] as it was given.
 const scheduleMemo = "harness"
@@ -53,8 +53,8 @@ func (c *Client) AddSchedule(ctx context.Context, s Schedule) (Schedule, error) 
 	if !validID.MatchString(s.ID + "-" + time.RFC3339) {
 		return s, fmt.Errorf("%.50q cannot start a session's id: use up to 170 letters, digits and . _ : @ -", s.ID)
 	}
-	if n := len(strings.TrimSpace(s.Task)); n == 0 || n > MaxScheduledTask {
-		return s, fmt.Errorf("a scheduled task is 1 to %d bytes: put a longer one in a file, and name that in the task", MaxScheduledTask)
+	if n := len(strings.TrimSpace(s.Task)); n == 0 || n > maxScheduledTask {
+		return s, fmt.Errorf("a scheduled task is 1 to %d bytes: put a longer one in a file, and name that in the task", maxScheduledTask)
 	}
 	if err := s.Settings.Validate(); err != nil {
 		return s, err

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/harness/harness/activities"
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/payload"
 	"github.com/harness/harness/internal/validator"
 )
 
@@ -49,5 +49,5 @@ func typedAnswer(raw json.RawMessage) (agent.Provider, agent.Evaluator, error) {
 		}
 		return agent.Verdict{}, nil
 	}
-	return agent.Provider{Name: "answer", Note: note}, agent.Evaluator{Name: activities.SchemaEvaluator, Short: true, Evaluate: check}, err
+	return agent.Provider{Name: "answer", Note: note}, agent.Evaluator{Name: payload.SchemaEvaluator, Short: true, Evaluate: check}, err
 }

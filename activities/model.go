@@ -153,14 +153,11 @@ func (d *draft) request(attempt int, last bool) agent.Request {
 	}
 	// Many servers cannot call tools while they are held to a schema, so it is
 	// imposed only to repair an answer.
-	if d.messages[len(d.messages)-1].From == SchemaEvaluator {
+	if d.messages[len(d.messages)-1].From == payload.SchemaEvaluator {
 		req.Schema, req.NoTools = d.Settings.OutputSchema, true
 	}
 	return req
 }
-
-// SchemaEvaluator is the name of the evaluator that checks a typed answer.
-const SchemaEvaluator = "output-schema"
 
 // accept adds the reply to the entry, with what it cost.
 func (d *draft) accept(reply agent.Reply, limit string) {

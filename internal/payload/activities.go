@@ -34,6 +34,9 @@ const (
 	LimitLoop       = "loop"
 )
 
+// SchemaEvaluator is the name of the evaluator that checks a typed answer.
+const SchemaEvaluator = "output-schema"
+
 // Millis is a duration in milliseconds, so that a quick one is left out.
 type Millis int64
 

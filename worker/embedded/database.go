@@ -43,9 +43,6 @@ const schemaVersion = 1
 // it, in the store.
 const retention = 7 * 24 * time.Hour
 
-// ErrNewerSchema means that a newer build has used the home.
-var ErrNewerSchema = errors.New("the home was written by a newer version")
-
 func databasePath(dir home.Dir, name string) string { return dir.HostPath(name + ".db") }
 
 func sqlConfig(dir home.Dir, name string) *config.SQL {
@@ -130,8 +127,8 @@ func createSchema(ctx context.Context, db *sql.DB, dir home.Dir, name string) er
 	case err != nil:
 		return err
 	case version > schemaVersion:
-		return fmt.Errorf("%w (schema %d, this one reads %d): upgrade, or set %s to another folder",
-			ErrNewerSchema, version, schemaVersion, home.Variable)
+		return fmt.Errorf("the home was written by a newer version (schema %d, this one reads %d): upgrade, or set %s to another folder",
+			version, schemaVersion, home.Variable)
 	case version == schemaVersion:
 		return nil
 	}
