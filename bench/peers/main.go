@@ -26,7 +26,7 @@ var (
 	long    = flag.Bool("long", false, "run every cell on both servers, with ten times the time limits and no budget")
 	smoke   = flag.Bool("smoke", false, "only check that the cells work, with a few steps each")
 	list    = flag.Bool("list", false, "list the cells and run none")
-	budget  = flag.Duration("budget", 20*time.Minute, "end the run after this long, set-up aside")
+	budget  = flag.Duration("budget", 25*time.Minute, "end the run after this long, set-up aside")
 	scratch = flag.String("scratch", "", "keep programs, peers and databases in this `folder` (default: under the user's cache)")
 	out     = flag.String("out", "", "write peers.md, peers.json and peers.svg to this `folder` (default: the scratch folder)")
 )
