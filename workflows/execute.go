@@ -47,7 +47,7 @@ func schedule[In any](ctx workflow.Context, silence time.Duration, name, summary
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		StartToCloseTimeout: forever,
 		HeartbeatTimeout:    silence,
-		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 50 * time.Millisecond, MaximumInterval: 2 * time.Second},
+		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 50 * time.Millisecond, MaximumInterval: time.Second},
 		Summary:             summary,
 	}), name, in)
 }
