@@ -63,6 +63,11 @@ func (c *Client) assemble(cfg Config, session *agent.Session) (*activities.Agent
 		Model:        cfg.Model, Modes: cfg.Modes, Compaction: cfg.Compaction, Hooks: cfg.Hooks,
 		Defaults: defaults, Rules: cfg.Rules, Prices: cfg.Prices, Secrets: slices.Clone(cfg.Secrets),
 	}
+	if cfg.MemoryDir != "" {
+		if a.MemoryDir, err = filepath.Abs(cfg.MemoryDir); err != nil {
+			return nil, fmt.Errorf("Config.MemoryDir: %w", err)
+		}
+	}
 	if a.Model == nil {
 		if a.Model, err = c.defaultModel(); err != nil {
 			return nil, fmt.Errorf("Config.Model: %w", err)
@@ -99,7 +104,7 @@ func (c *Client) assemble(cfg Config, session *agent.Session) (*activities.Agent
 
 // providers returns all that the agent has, in the order of their instructions.
 func (cfg Config) providers(search web.Config) []agent.Provider {
-	all := []agent.Provider{todo.New(), mode.New(cfg.Modes), ask.New(), memory.New(cfg.Memory), recall.New()}
+	all := []agent.Provider{todo.New(), mode.New(cfg.Modes), ask.New(), memory.New(), recall.New()}
 	if cfg.Files != nil {
 		all = append(all, files.New(*cfg.Files))
 	}

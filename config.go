@@ -12,7 +12,6 @@ import (
 	"github.com/harness/harness/compaction"
 	"github.com/harness/harness/internal/validator"
 	"github.com/harness/harness/providers/files"
-	"github.com/harness/harness/providers/memory"
 	"github.com/harness/harness/providers/shell"
 	"github.com/harness/harness/providers/web"
 )
@@ -40,8 +39,10 @@ type Config struct {
 	Files *files.Config
 	Shell *shell.Config
 	// Web, if set, adds web_fetch and configures web_search.
-	Web    *web.Config
-	Memory memory.Config
+	Web *web.Config
+	// MemoryDir, if set, keeps memory files out of the store, in a folder below it:
+	// one named by the session's key, or "scope-" and the scope's name.
+	MemoryDir string
 	// Background are the agents that this one can give tasks to. Each has its
 	// own tools, and works under this one's rules, mode and limits.
 	Background []Config

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/notes"
 	"github.com/harness/harness/internal/payload"
 	"github.com/harness/harness/internal/text"
 )
@@ -38,14 +39,12 @@ func (s *Session) Export(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	header := exportHeader{Format: exportFormat, ID: record.ID, Title: record.Title, Settings: portable(record.Settings)}
-	memory := s.c.store.Memory(record.Key, record.Settings.MemoryScope)
-	if header.Memory, err = memory.List(ctx); err != nil {
+	memory, err := s.Memory(ctx)
+	if err != nil {
 		return err
 	}
-	for i, file := range header.Memory {
-		if header.Memory[i], err = memory.Read(ctx, file.Name); err != nil {
-			return err
-		}
+	if err := notes.Each(ctx, memory, func(file agent.File) error { header.Memory = append(header.Memory, file); return nil }); err != nil {
+		return err
 	}
 
 	out := bufio.NewWriter(w) // it keeps the first error for Flush
@@ -121,7 +120,7 @@ func (s *Session) fill(ctx context.Context, key agent.Key, memory []agent.File, 
 		return err
 	}
 	for _, file := range memory {
-		if err := s.c.store.Memory(key, "").Update(ctx, file.Name, func(*agent.File) (*agent.File, error) { return &file, nil }); err != nil {
+		if err := notes.Put(ctx, s.c.store.Memory(key, ""), file); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/internal/home"
+	"github.com/harness/harness/internal/notes"
 	"github.com/harness/harness/internal/payload"
 	"github.com/harness/harness/internal/text"
 	"github.com/harness/harness/internal/transcript"
@@ -20,7 +21,8 @@ import (
 // Fork branches the conversation after a step, or where it stands if step is
 // zero, with the todos, mode and memory of that time. It copies nothing and runs
 // nothing: the fork is an ended session, which a message continues. The
-// workspace is shared, and background tasks stay with the origin.
+// workspace is shared, and background tasks stay with the origin. Memory in a
+// [Config.MemoryDir] has no past, so that is copied as it is now.
 func (s *Session) Fork(ctx context.Context, step int, id string) (*Session, error) {
 	fork := s.c.Session(id)
 	origin, err := s.Record(ctx)
@@ -29,6 +31,14 @@ func (s *Session) Fork(ctx context.Context, step int, id string) (*Session, erro
 	}
 	if step < 0 || step > origin.Steps || origin.Steps == 0 {
 		return nil, fmt.Errorf("session %s has %d steps, so it cannot be forked at step %d", s.id, origin.Steps, step)
+	}
+	before, err := payload.Checkpoint(origin)
+	if err != nil {
+		return nil, err
+	}
+	memory, err := s.Memory(ctx)
+	if err != nil {
+		return nil, err
 	}
 	at, err := s.entryOf(ctx, origin, step)
 	if err != nil {
@@ -58,9 +68,11 @@ func (s *Session) Fork(ctx context.Context, step int, id string) (*Session, erro
 	if err != nil {
 		return nil, err
 	}
-	before, err := payload.Checkpoint(origin)
-	if err != nil {
-		return nil, err
+	if dir := before.Outline.MemoryDir; dir != "" && settings.MemoryScope == "" {
+		own := notes.Open(s.c.store, dir, record.Key, "")
+		if err := notes.Each(ctx, memory, func(file agent.File) error { return notes.Put(ctx, own, file) }); err != nil {
+			return nil, err
+		}
 	}
 	return fork, fork.seal(ctx, payload.State{Defaulted: before.Defaulted, Outline: before.Outline, Answered: before.Answered})
 }

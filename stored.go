@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 	"time"
 
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/notes"
 	"github.com/harness/harness/internal/payload"
 )
 
@@ -48,17 +50,28 @@ func (s *Session) Preview(ctx context.Context, r Request) (string, error) {
 	return preview, err
 }
 
-// Memory returns the session's file memory in the store.
+// Memory returns the session's memory files. Those in a [Config.MemoryDir] can
+// be had only where that folder is.
 func (s *Session) Memory(ctx context.Context) (agent.Files, error) {
 	record, err := s.Record(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.c.store.Memory(record.Key, record.Settings.MemoryScope), nil
+	state, err := payload.Checkpoint(record)
+	if err != nil {
+		return nil, err
+	}
+	dir := state.Outline.MemoryDir
+	if dir != "" {
+		if _, err := os.Stat(dir); err != nil {
+			return nil, fmt.Errorf("session %s keeps its memory in a folder of its worker's, which must be here too: %w", s.id, err)
+		}
+	}
+	return notes.Open(s.c.store, dir, record.Key, record.Settings.MemoryScope), nil
 }
 
 // Delete cancels the session if it is open, and removes it and its background
-// agents. Its forks, and memory in a named scope, stay whole.
+// agents. Its forks, and memory in a named scope or a folder, stay whole.
 func (s *Session) Delete(ctx context.Context) error {
 	record, err := s.Record(ctx)
 	if err != nil {

@@ -41,6 +41,8 @@ type Agent struct {
 	Prices   map[string]agent.Price
 	// Secrets are masked in what tools return.
 	Secrets []string
+	// MemoryDir is the absolute path below which memory is kept, if not in the store.
+	MemoryDir string
 }
 
 // Config is what the activities of a worker share.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/notes"
 	"github.com/harness/harness/internal/text"
 	"github.com/harness/harness/internal/validator"
 )
@@ -40,8 +41,14 @@ func (a *Activities) newKit(ctx context.Context, s *agent.Session) (*kit, error)
 		return nil, err
 	}
 	k := &kit{Agent: assembled, tools: map[string]*tool{}, mask: text.Masker(assembled.Secrets...)}
+	if k.MemoryDir != "" {
+		if err := notes.MoveOut(ctx, s.Store, k.MemoryDir, s.Key); err != nil {
+			return nil, fmt.Errorf("the memory folder: %w", err)
+		}
+	}
 	session := *s
 	session.Settings = k.Defaults.With(s.Settings)
+	session.Memory = k.memory(&session)
 	system := []string{k.Instructions}
 	for _, p := range k.Providers {
 		system = append(system, p.Instructions)
@@ -61,6 +68,10 @@ func (a *Activities) newKit(ctx context.Context, s *agent.Session) (*kit, error)
 	}
 	k.prompt.System = strings.Join(slices.DeleteFunc(system, func(s string) bool { return s == "" }), "\n\n")
 	return k, nil
+}
+
+func (k *kit) memory(s *agent.Session) agent.Files {
+	return notes.Open(s.Store, k.MemoryDir, s.Key, s.Settings.MemoryScope)
 }
 
 func (k *kit) add(provider string, t agent.Tool) error {

@@ -121,7 +121,7 @@ func (a *Activities) Configure(ctx context.Context, in payload.Configure) (out p
 func lineOfProblem(s string) string { return text.Line(s, 600) }
 
 func (v *visit) outline() payload.Outline {
-	out := payload.Outline{Model: v.kit.modelName(v.Settings)}
+	out := payload.Outline{Model: v.kit.modelName(v.Settings), MemoryDir: v.kit.MemoryDir}
 	for _, mode := range v.kit.Modes {
 		out.Modes = append(out.Modes, agent.Mode{Name: mode.Name, ReadOnly: mode.ReadOnly})
 	}

@@ -130,7 +130,7 @@ func (a *Activities) equip(ctx context.Context, v *visit) error {
 	case err != nil:
 		return permanent(err)
 	}
-	v.kit = k
+	v.kit, v.Memory = k, k.memory(v.Session)
 	return nil
 }
 

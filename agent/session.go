@@ -20,10 +20,9 @@ type Session struct {
 	// Head is the number of the transcript's last entry.
 	Head  int
 	Store Store
+	// Memory holds the files of the file_memory tools.
+	Memory Files
 }
-
-// Memory returns the session's file memory in the store.
-func (s *Session) Memory() Files { return s.Store.Memory(s.Key, s.Settings.MemoryScope) }
 
 // Phase is where a session stands.
 type Phase string

@@ -9,12 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/harness/harness"
 	"github.com/harness/harness/agent"
-	"github.com/harness/harness/internal/config"
 	"github.com/harness/harness/internal/console"
 	"github.com/harness/harness/internal/text"
-	"github.com/harness/harness/providers/memory"
 )
 
 func memoryCommand() *cobra.Command {
@@ -26,7 +23,7 @@ func memoryCommand() *cobra.Command {
 		Args:              positional(1, 2),
 		ValidArgsFunction: completeSession,
 		RunE: reading(func(ctx context.Context, a *app, args []string) error {
-			memory, err := a.memory(ctx, a.client.Session(args[0]))
+			memory, err := a.client.Session(args[0]).Memory(ctx)
 			if err != nil {
 				return err
 			}
@@ -55,22 +52,6 @@ func memoryCommand() *cobra.Command {
 	cmd.Flags().StringVar(&folder, "save", "", "write the files into this `FOLDER`; it replaces none")
 	cmd.MarkFlagsMutuallyExclusive("json", "save")
 	return cmd
-}
-
-// memory returns a session's files, from the folder that its profile names, if any.
-func (a *app) memory(ctx context.Context, s *harness.Session) (agent.Files, error) {
-	record, err := s.Record(ctx)
-	if err != nil {
-		return nil, err
-	}
-	dir := a.cfg.MemoryDir
-	if profile, err := config.LoadProfile(a.cfg.Home, record.Settings.Profile); err == nil {
-		dir = profile.Values.MemoryDir
-	}
-	if dir == "" {
-		return s.Memory(ctx)
-	}
-	return memory.Config{Dir: dir}.Files(&agent.Session{Key: record.Key, Settings: record.Settings}), nil
 }
 
 func listFiles(files []agent.File) string {

@@ -29,7 +29,7 @@ var houseNotes = agent.Provider{
 
 // saved is an evaluator.
 func saved(ctx context.Context, turn *agent.Turn) (agent.Verdict, error) {
-	_, err := turn.Session.Memory().Read(ctx, report)
+	_, err := turn.Session.Memory.Read(ctx, report)
 	if errors.Is(err, agent.ErrNotFound) {
 		return agent.Verdict{Continue: true, Feedback: "Save the report to your file memory as " + report + "."}, nil
 	}

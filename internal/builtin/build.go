@@ -17,7 +17,6 @@ import (
 	"github.com/harness/harness/internal/home"
 	"github.com/harness/harness/providers/clock"
 	"github.com/harness/harness/providers/files"
-	"github.com/harness/harness/providers/memory"
 	"github.com/harness/harness/providers/shell"
 	"github.com/harness/harness/providers/skills"
 	"github.com/harness/harness/providers/web"
@@ -44,7 +43,7 @@ func (a *Agents) build(p *config.Profile, d config.Agent, defaults agent.Setting
 		Name: d.Name, Description: d.Description, Instructions: d.Instructions,
 		Model:      client,
 		Modes:      p.Modes(),
-		Memory:     memory.Config{Dir: p.Values.MemoryDir},
+		MemoryDir:  p.Values.MemoryDir,
 		Providers:  []agent.Provider{instructions(p.UserDir)},
 		Compaction: strategy,
 		// Its rules are settings too, so that they bind its background agents.

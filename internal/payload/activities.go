@@ -88,6 +88,8 @@ type Outline struct {
 	Evaluators []Evaluator  `json:"evaluators,omitempty"`
 	// Indexed means that the cluster has [signals.StateAttribute].
 	Indexed bool `json:"indexed,omitempty"`
+	// MemoryDir tells clients where the worker keeps memory, if not in the store.
+	MemoryDir string `json:"memory_dir,omitempty"`
 }
 
 // Evaluator is an evaluator without its code.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/harness/harness/agent"
+	"github.com/harness/harness/internal/notes"
 	"github.com/harness/harness/internal/providertest"
 	"github.com/harness/harness/providers/memory"
 	"github.com/harness/harness/store"
@@ -19,7 +20,7 @@ import (
 
 // onBoth runs a test in the store and in a folder. It can start sessions in a scope.
 func onBoth(t *testing.T, test func(t *testing.T, session func(scope string) *providertest.Driver)) {
-	for name, cfg := range map[string]memory.Config{"Store": {}, "Folder": {Dir: t.TempDir()}} {
+	for name, dir := range map[string]string{"Store": "", "Folder": t.TempDir()} {
 		t.Run(name, func(t *testing.T) {
 			db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"))
 			require.NoError(t, err)
@@ -29,8 +30,8 @@ func onBoth(t *testing.T, test func(t *testing.T, session func(scope string) *pr
 				count++
 				r, err := db.Create(t.Context(), agent.Record{ID: fmt.Sprint(count)})
 				require.NoError(t, err)
-				d := providertest.New(t, memory.New(cfg))
-				d.Session = &agent.Session{Key: r.Key, Store: db, Settings: agent.Settings{MemoryScope: scope, ContextWindow: 32_000}}
+				d := providertest.New(t, memory.New())
+				d.Session = &agent.Session{Memory: notes.Open(db, dir, r.Key, scope), Settings: agent.Settings{ContextWindow: 32_000}}
 				return d
 			})
 		})
@@ -123,8 +124,8 @@ func TestScopes(t *testing.T) {
 
 func TestAPersonsFolder(t *testing.T) {
 	dir, outside := t.TempDir(), filepath.Join(t.TempDir(), "outside")
-	d := providertest.New(t, memory.New(memory.Config{Dir: dir}))
-	d.Session.Settings.MemoryScope = "team"
+	d := providertest.New(t, memory.New())
+	d.Session.Memory = notes.Open(nil, dir, "", "team")
 	dir = filepath.Join(dir, "scope-team")
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	require.NoError(t, os.WriteFile(outside, []byte("private"), 0o600))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/internal/edit"
+	"github.com/harness/harness/internal/notes"
 )
 
 func pageSize(ctx context.Context) int { return agent.CallFrom(ctx).Session.Settings.PageSize() }
@@ -28,16 +29,16 @@ type grepArgs struct {
 	lsArgs
 }
 
-func (p provider) read(ctx context.Context, in readArgs) (string, error) {
-	if strings.EqualFold(in.FileName, indexName) {
-		return p.ls(ctx, lsArgs{})
+func read(ctx context.Context, in readArgs) (string, error) {
+	if strings.EqualFold(in.FileName, notes.Index) {
+		return ls(ctx, lsArgs{})
 	}
-	if err := checkName(in.FileName); err != nil {
+	if err := notes.CheckName(in.FileName); err != nil {
 		return "", err
 	}
-	file, err := p.files(ctx).Read(ctx, in.FileName)
+	file, err := filesOf(ctx).Read(ctx, in.FileName)
 	if errors.Is(err, agent.ErrNotFound) {
-		err = notFound(in.FileName)
+		err = notes.NotFound(in.FileName)
 	}
 	if err != nil {
 		return "", err
@@ -45,8 +46,8 @@ func (p provider) read(ctx context.Context, in readArgs) (string, error) {
 	return edit.Page(strings.NewReader(file.Content), in.Range, pageSize(ctx))
 }
 
-func (p provider) ls(ctx context.Context, in lsArgs) (string, error) {
-	files, err := p.matching(ctx, in.GlobPattern)
+func ls(ctx context.Context, in lsArgs) (string, error) {
+	files, err := matching(ctx, in.GlobPattern)
 	var lines []string
 	for _, f := range files {
 		lines = append(lines, fmt.Sprintf("%s (%d bytes)%s", f.Name, f.Size, describe(f)))
@@ -54,18 +55,18 @@ func (p provider) ls(ctx context.Context, in lsArgs) (string, error) {
 	return cmp.Or(strings.Join(lines, "\n"), "No files."), err
 }
 
-func (p provider) grep(ctx context.Context, in grepArgs) (string, error) {
+func grep(ctx context.Context, in grepArgs) (string, error) {
 	pattern, err := edit.Compile(in.RegexPattern)
 	if err != nil {
 		return "", err
 	}
-	files, err := p.matching(ctx, in.GlobPattern)
+	files, err := matching(ctx, in.GlobPattern)
 	if err != nil {
 		return "", err
 	}
 	var b strings.Builder
 	for _, f := range files {
-		file, err := p.files(ctx).Read(ctx, f.Name)
+		file, err := filesOf(ctx).Read(ctx, f.Name)
 		if err == nil {
 			err = pattern.Search(strings.NewReader(file.Content), func(m edit.Match) bool {
 				fmt.Fprintf(&b, "%s:%d: %s\n", f.Name, m.Line, m.Text)
@@ -84,11 +85,11 @@ func (p provider) grep(ctx context.Context, in grepArgs) (string, error) {
 }
 
 // matching lists the files whose names match a glob, whatever their letter case.
-func (p provider) matching(ctx context.Context, glob string) ([]agent.File, error) {
+func matching(ctx context.Context, glob string) ([]agent.File, error) {
 	wanted, err := edit.Glob(glob)
 	if err != nil {
 		return nil, err
 	}
-	files, err := sorted(ctx, p.files(ctx))
+	files, err := sorted(ctx, filesOf(ctx))
 	return slices.DeleteFunc(files, func(f agent.File) bool { return !wanted(f.Name) }), err
 }

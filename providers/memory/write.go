@@ -6,6 +6,7 @@ import (
 
 	"github.com/harness/harness/agent"
 	"github.com/harness/harness/internal/edit"
+	"github.com/harness/harness/internal/notes"
 	"github.com/harness/harness/internal/text"
 )
 
@@ -31,10 +32,10 @@ type replaceLinesArgs struct {
 	Edits []edit.Line `json:"edits"`
 }
 
-func (p provider) write(ctx context.Context, in writeArgs) (string, error) {
-	err := p.update(ctx, in.FileName, func(old *agent.File) (*agent.File, error) {
+func write(ctx context.Context, in writeArgs) (string, error) {
+	err := notes.Update(ctx, filesOf(ctx), in.FileName, func(old *agent.File) (*agent.File, error) {
 		if old == nil {
-			all, err := p.files(ctx).List(ctx)
+			all, err := filesOf(ctx).List(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -42,59 +43,42 @@ func (p provider) write(ctx context.Context, in writeArgs) (string, error) {
 				return nil, fmt.Errorf("memory holds at most %d files; delete or merge some", maxFiles)
 			}
 		}
-		return &agent.File{Name: in.FileName, Content: in.Content, Description: text.Line(in.Description, maxName)}, nil
+		return &agent.File{Name: in.FileName, Content: in.Content, Description: text.Line(in.Description, notes.MaxName)}, nil
 	})
 	return fmt.Sprintf("Wrote %d bytes to %q.", len(in.Content), in.FileName), err
 }
 
-func (p provider) delete(ctx context.Context, in nameArgs) (string, error) {
-	err := p.update(ctx, in.FileName, func(old *agent.File) (*agent.File, error) {
+func remove(ctx context.Context, in nameArgs) (string, error) {
+	err := notes.Update(ctx, filesOf(ctx), in.FileName, func(old *agent.File) (*agent.File, error) {
 		if old == nil && !agent.CallFrom(ctx).Retry {
-			return nil, notFound(in.FileName)
+			return nil, notes.NotFound(in.FileName)
 		}
 		return nil, nil
 	})
 	return fmt.Sprintf("Deleted %q.", in.FileName), err
 }
 
-func (p provider) replace(ctx context.Context, in replaceArgs) (string, error) {
+func replace(ctx context.Context, in replaceArgs) (string, error) {
 	var count int
-	err := p.edit(ctx, in.FileName, func(content string) (changed string, err error) {
+	err := rewrite(ctx, in.FileName, func(content string) (changed string, err error) {
 		changed, count, err = edit.Replace(content, in.OldString, in.NewString, in.ReplaceAll)
 		return changed, err
 	})
 	return fmt.Sprintf("Replaced %d occurrence(s) in %q.", count, in.FileName), err
 }
 
-func (p provider) replaceLines(ctx context.Context, in replaceLinesArgs) (string, error) {
-	err := p.edit(ctx, in.FileName, func(content string) (string, error) { return edit.ReplaceLines(content, in.Edits) })
+func replaceLines(ctx context.Context, in replaceLinesArgs) (string, error) {
+	err := rewrite(ctx, in.FileName, func(content string) (string, error) { return edit.ReplaceLines(content, in.Edits) })
 	return fmt.Sprintf("Replaced %d line(s) in %q.", len(in.Edits), in.FileName), err
 }
 
-// edit changes the content of a file that exists, and keeps its description.
-func (p provider) edit(ctx context.Context, name string, change func(string) (string, error)) error {
-	return p.update(ctx, name, func(old *agent.File) (*agent.File, error) {
+// rewrite changes the content of a file that exists, and keeps its description.
+func rewrite(ctx context.Context, name string, change func(string) (string, error)) error {
+	return notes.Update(ctx, filesOf(ctx), name, func(old *agent.File) (*agent.File, error) {
 		if old == nil {
-			return nil, notFound(name)
+			return nil, notes.NotFound(name)
 		}
 		content, err := change(old.Content)
 		return &agent.File{Name: name, Content: content, Description: old.Description}, err
 	})
-}
-
-func (p provider) update(ctx context.Context, name string, change func(*agent.File) (*agent.File, error)) error {
-	if err := checkName(name); err != nil {
-		return err
-	}
-	return p.files(ctx).Update(ctx, name, func(old *agent.File) (*agent.File, error) {
-		file, err := change(old)
-		if err == nil && file != nil && len(file.Content) > maxSize {
-			return nil, tooLarge(name)
-		}
-		return file, err
-	})
-}
-
-func tooLarge(name string) error {
-	return fmt.Errorf("%q is over the limit of %d MB for a memory file; split it", name, maxSize>>20)
 }

@@ -1,4 +1,4 @@
-package memory
+package notes
 
 import (
 	"context"
@@ -45,12 +45,12 @@ func (d folder) List(context.Context) ([]agent.File, error) {
 
 // stat returns a file without its content.
 func (d folder) stat(name string) (agent.File, error) {
-	if checkName(name) != nil {
-		return agent.File{}, notFound(name)
+	if CheckName(name) != nil {
+		return agent.File{}, NotFound(name)
 	}
 	info, err := os.Lstat(d.path(name))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-		err = notFound(name)
+		err = NotFound(name)
 	}
 	if err != nil {
 		return agent.File{}, err
@@ -64,7 +64,7 @@ func (d folder) Read(_ context.Context, name string) (agent.File, error) {
 	if err != nil {
 		return file, err
 	}
-	if file.Size > maxSize {
+	if file.Size > MaxSize {
 		return file, tooLarge(name)
 	}
 	content, err := os.ReadFile(d.path(name))
@@ -73,7 +73,7 @@ func (d folder) Read(_ context.Context, name string) (agent.File, error) {
 }
 
 func (d folder) Update(ctx context.Context, name string, change func(*agent.File) (*agent.File, error)) error {
-	if err := errors.Join(checkName(name), os.MkdirAll(string(d), 0o700)); err != nil {
+	if err := errors.Join(CheckName(name), os.MkdirAll(string(d), 0o700)); err != nil {
 		return err
 	}
 	lock := flock.New(d.path(lockName))
