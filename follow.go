@@ -101,7 +101,7 @@ func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[Event, erro
 	return func(yield func(Event, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		f := &follower{Session: s, cursor: after, yield: yield}
+		f := &follower{Session: s, cursor: after, yield: yield, told: map[string]bool{}}
 		if err := f.run(ctx); !errors.Is(err, errBreak) {
 			yield(Event{}, err)
 		}
@@ -121,6 +121,8 @@ type follower struct {
 	said  agent.Phase
 	stale bool
 	last  *Status
+	// told holds the ids of the messages since the latest reply.
+	told map[string]bool
 }
 
 func (f *follower) run(ctx context.Context) error {
@@ -149,7 +151,7 @@ func (f *follower) pass(ctx context.Context, timer <-chan time.Time, done func()
 			f.cursor = event.Cursor
 			if event.Type == agent.EventState {
 				f.said, f.stale = event.Phase, true
-			} else if !f.yield(Event{Event: event}, nil) {
+			} else if !f.repeats(event) && !f.yield(Event{Event: event}, nil) {
 				return errBreak
 			}
 		case <-timer:
@@ -159,6 +161,17 @@ func (f *follower) pass(ctx context.Context, timer <-chan time.Time, done func()
 		}
 	}
 	return nil
+}
+
+// repeats reports whether an earlier attempt at a step announced the same message.
+func (f *follower) repeats(event agent.Event) (known bool) {
+	switch event.Type {
+	case agent.EventReply:
+		clear(f.told)
+	case agent.EventMessage:
+		known, f.told[event.ID] = f.told[event.ID], true
+	}
+	return known
 }
 
 // refresh yields the status if it is new, after the events that led up to it.

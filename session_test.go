@@ -297,6 +297,37 @@ func TestEventsFollowTheWorkAndCanBeResumed(t *testing.T) {
 	assert.Equal(t, kinds[4:], rest)
 }
 
+func TestEachMessageIsAnnouncedOnceOverManyAttempts(t *testing.T) {
+	first := newLatch()
+	r := newRig(t, harness.Config{}, func(req request) reply {
+		if req.Seq == 0 {
+			_ = first.pass(req.Context)
+		}
+		switch req.Seq {
+		case 0, 1:
+			return harnesstest.Fail(500, "oops")
+		case 2:
+			return harnesstest.Fail(400, "This model's maximum context length is 64000 tokens.")
+		}
+		return say("done")
+	})
+	r.start("task", agent.Settings{})
+	r.await(first.reached)
+	r.ok(r.Send(r.ctx, "between attempts"))
+	first.open()
+	var told []string
+	for event, err := range r.Events(r.ctx, 0) {
+		r.ok(err)
+		if event.Type == agent.EventMessage || event.Type == agent.EventCompaction || event.Type == agent.EventStep {
+			told = append(told, string(event.Type)+" "+event.ID)
+		}
+		if event.Type == agent.EventReply {
+			break
+		}
+	}
+	assert.Regexp(t, `^message \S+,step ,message \S+,step ,step ,compaction ,step $`, strings.Join(told, ","))
+}
+
 func TestUnknownAndTakenIDs(t *testing.T) {
 	r := newRig(t, harness.Config{}, steps(say("ok")))
 	_, err := r.Status(r.ctx)

@@ -157,11 +157,12 @@ func (a *Activities) commit(d *draft) (agent.Entry, error) {
 	return entry, nil
 }
 
-// announce shows viewers the messages that have reached the model.
+// announce shows viewers the messages that have reached the model. Every attempt
+// does so, since an earlier one may have had fewer, or crashed before it could.
 func (d *draft) announce() {
 	for _, m := range d.entry.Messages {
 		if m.IsRequest() || m.Kind == agent.KindFeedback {
-			d.publish(agent.Event{Type: agent.EventMessage, Step: d.entry.Step, From: m.From, Text: preview(m.Text)})
+			d.publish(agent.Event{Type: agent.EventMessage, Step: d.entry.Step, ID: m.ID, From: m.From, Text: preview(m.Text)})
 		}
 	}
 }

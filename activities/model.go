@@ -96,9 +96,7 @@ func (a *Activities) reply(ctx context.Context, d *draft, in payload.Step) (payl
 
 	d.entry.Step++
 	attempt := in.Faults + int(activity.GetInfo(ctx).Attempt)
-	if attempt == 1 {
-		d.announce()
-	}
+	d.announce()
 	d.publish(agent.Event{Type: agent.EventStep, Step: d.entry.Step, Attempt: attempt})
 	reply, err := d.complete(ctx, d.request(attempt, limit != ""))
 	if overflow, ok := errors.AsType[*agent.ModelError](err); ok && overflow.Fault == agent.FaultOverflow {

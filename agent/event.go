@@ -29,7 +29,7 @@ const (
 	EventText       EventType = "text"        // Text is a piece of the reply
 	EventReasoning  EventType = "reasoning"   // Text is a piece of the reasoning
 	EventReply      EventType = "reply"       // Text is the whole reply; Usage, Context, Window
-	EventMessage    EventType = "message"     // Text reached the model; From names an evaluator
+	EventMessage    EventType = "message"     // Text and ID of a message that reached the model; From names an evaluator
 	EventToolCall   EventType = "tool_call"   // Tool, Position and Summary of a call that starts
 	EventToolOutput EventType = "tool_output" // Text is a piece of a running call's output
 	EventToolResult EventType = "tool_result" // Text is the start of the result; Summary, IsError
@@ -48,6 +48,7 @@ type Event struct {
 	Step     int       `json:"step,omitempty"`
 	Attempt  int       `json:"attempt,omitempty"`
 	Text     string    `json:"text,omitempty"`
+	ID       string    `json:"id,omitempty"`
 	From     string    `json:"from,omitempty"`
 	Tool     string    `json:"tool,omitempty"`
 	Position int       `json:"position,omitempty"`

@@ -39,9 +39,7 @@ type feed struct {
 	replied int              // the last step whose reply was told
 	calls   []agent.ToolCall // of that reply
 	ended   map[int]bool     // the positions of those whose result was told
-	// told counts the messages since the last entry that were told, and heard
-	// those that the present attempt at a reply has announced.
-	told, heard int
+	told    map[string]bool  // the ids of the messages since then that were told
 }
 
 // follow tells the session's tail, and then all that happens until ctx ends.
@@ -64,7 +62,7 @@ func (f *feed) tell(e agent.Event) { f.emit(update{Event: harness.Event{Event: e
 
 // tail takes as long for ten thousand steps as for twenty.
 func (f *feed) tail(ctx context.Context) {
-	f.ended = map[int]bool{}
+	f.ended, f.told = map[int]bool{}, map[string]bool{}
 	record, err := f.session.Record(ctx)
 	if err != nil { // it has only just started, or its store is elsewhere
 		return
@@ -110,14 +108,9 @@ func (f *feed) event(ctx context.Context, e harness.Event, old bool) {
 		if f.catchUp(ctx, e.Step-1); e.Step <= f.replied {
 			return
 		}
-		if e.Type == agent.EventStep {
-			f.heard = 0
-		}
 		if e.Type == agent.EventMessage {
-			if f.heard++; f.heard <= f.told {
-				return
-			}
-			f.told++
+			f.message(e.Event)
+			return
 		}
 	case agent.EventToolCall, agent.EventToolOutput, agent.EventToolResult:
 		if f.catchUp(ctx, e.Step); e.Step < f.replied || f.ended[e.Position] {
@@ -157,15 +150,20 @@ func (f *feed) entry(entry agent.Entry, base agent.Event) {
 		switch {
 		case m.Role == agent.RoleTool && i < len(f.calls) && !f.ended[i]: // results come first, in the order of their calls
 			f.result(agent.Event{Type: agent.EventToolResult, Position: i, Tool: m.Tool, Text: m.Text, IsError: m.IsError})
-		case (m.IsRequest() || m.Kind == agent.KindFeedback) && f.told > 0:
-			f.told--
 		case m.IsRequest() || m.Kind == agent.KindFeedback:
-			f.tell(agent.Event{Type: agent.EventMessage, From: m.From, Text: m.Text})
+			f.message(agent.Event{Type: agent.EventMessage, ID: m.ID, From: m.From, Text: m.Text})
 		case m.Role == agent.RoleAssistant:
-			f.replied, f.calls, f.ended, f.told, f.heard = entry.Step, m.Calls, map[int]bool{}, 0, 0
+			f.replied, f.calls, f.ended, f.told = entry.Step, m.Calls, map[int]bool{}, map[string]bool{}
 			base.Type, base.Text, base.Context = agent.EventReply, m.Text, entry.Usage.InputTokens+entry.Usage.OutputTokens
 			f.tell(base)
 		}
+	}
+}
+
+func (f *feed) message(e agent.Event) {
+	if !f.told[e.ID] {
+		f.told[e.ID] = true
+		f.tell(e)
 	}
 }
 

@@ -44,7 +44,7 @@ func (s *story) step(messages ...string) {
 		entry.Messages = append(entry.Messages, agent.Message{Role: agent.RoleTool, Text: fmt.Sprint(s.head - 1)})
 	}
 	for _, text := range messages {
-		entry.Messages = append(entry.Messages, agent.Message{Role: agent.RoleUser, Text: text})
+		entry.Messages = append(entry.Messages, agent.Message{Role: agent.RoleUser, ID: text, Text: text})
 	}
 	entry.Messages = append(entry.Messages, agent.Message{
 		Role: agent.RoleAssistant, Text: fmt.Sprint(s.head), Calls: []agent.ToolCall{{Name: "run_shell", Arguments: []byte(`{"timeout":5,"command":"ls"}`)}},
@@ -54,7 +54,7 @@ func (s *story) step(messages ...string) {
 }
 
 func (s *story) hear(kind agent.EventType, step int, text string) {
-	s.event(s.t.Context(), harness.Event{Event: agent.Event{Type: kind, Step: step, Text: text}}, false)
+	s.event(s.t.Context(), harness.Event{Event: agent.Event{Type: kind, Step: step, ID: text, Text: text}}, false)
 }
 
 func TestLostAndRepeatedEventsAreToldOnce(t *testing.T) {
