@@ -30,6 +30,9 @@ system.persistenceHealthSignalAggregationEnabled: [{value: false}]
 system.persistenceHealthSignalMetricsEnabled: [{value: false}]
 system.historyHealthSignalMetricsEnabled: [{value: false}]
 
+# Recent events are kept for replication to other clusters, of which there are none.
+history.xdcCacheMaxSizeBytes: [{value: 0}]
+
 # Housekeeping for large clusters, which costs start-up time and idle CPU.
 worker.taskQueueScannerEnabled: [{value: false}]
 worker.historyScannerEnabled: [{value: false}]
