@@ -17,6 +17,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -26,7 +27,7 @@ var (
 	long    = flag.Bool("long", false, "run every cell on both servers, with ten times the time limits and no budget")
 	smoke   = flag.Bool("smoke", false, "only check that the cells work, with a few steps each")
 	list    = flag.Bool("list", false, "list the cells and run none")
-	budget  = flag.Duration("budget", 25*time.Minute, "end the run after this long, set-up aside")
+	budget  = flag.Duration("budget", 30*time.Minute, "end the run after this long, set-up aside")
 	scratch = flag.String("scratch", "", "keep programs, peers and databases in this `folder` (default: under the user's cache)")
 	out     = flag.String("out", "", "write peers.md, peers.json and peers.svg to this `folder` (default: the scratch folder)")
 )
@@ -72,6 +73,10 @@ func run(ctx context.Context) error {
 	if !*long && !*smoke {
 		end = time.Now().Add(*budget)
 	}
+	if !*smoke {
+		cells = schedule(cells)
+	}
+	runs := map[string][]result{}
 	for i, c := range cells {
 		began, res := time.Now(), result{Cell: c.String(), Failure: "not run: the budget was spent"}
 		if !end.IsZero() {
@@ -84,7 +89,9 @@ func run(ctx context.Context) error {
 			return fmt.Errorf("interrupted; the finished cells are in %s", *out)
 		}
 		log.Printf("%2d/%d %-26s %4.0f s  %s", i+1, len(cells), c, time.Since(began).Seconds(), res.describe(c.shows))
-		r.Results = append(r.Results, res)
+		runs[res.Cell] = append(runs[res.Cell], res)
+		r.Results = slices.DeleteFunc(r.Results, func(old result) bool { return old.Cell == res.Cell })
+		r.Results = append(r.Results, typical(runs[res.Cell], c.shows))
 		if err := r.write(*out); err != nil {
 			return err
 		}

@@ -67,6 +67,20 @@ type cell struct {
 
 func (c cell) String() string { return c.name + "/" + c.entrant.String() }
 
+// rounds is how often a brief cell runs. It lasts seconds, in which a shared
+// machine's speed can differ by more than the contestants do.
+const rounds = 5
+
+func (c cell) brief() bool {
+	return slices.Contains([]string{"short", "open", "sessions", "200B"}, c.name) && slices.Contains([]entrant{cli, library, loop}, c.entrant)
+}
+
+// schedule returns the cells in the order of their runs. Brief ones take turns.
+func schedule(cells []cell) []cell {
+	brief := slices.DeleteFunc(slices.Clone(cells), func(c cell) bool { return !c.brief() })
+	return append(slices.Repeat(brief, rounds-1), cells...)
+}
+
 func matrix(pattern *regexp.Regexp, long, smoke bool) (cells []cell) {
 	for _, w := range workloads {
 		entrants := w.usual

@@ -57,3 +57,10 @@ func TestTargetsAreJudgedAgainstTheBetterPeer(t *testing.T) {
 	assert.Equal(t, []string{"", "3x", "OpenAI Agents: 40.0 ms", "2.00x, **missed**", "not measured"}, r.judge(target{"", 3, stepCost, "w", "w", durable}))
 	assert.Equal(t, []string{"", "3x", "Go loop: 100 steps/s", "3.00x, met", "not measured"}, r.judge(target{"", 3, throughput, "w", "w", durable}))
 }
+
+func TestTheMedianRunStandsButHidesNoFailure(t *testing.T) {
+	runs := []result{{MeanMS: 21}, {MeanMS: 7}, {MeanMS: 8}}
+	assert.Equal(t, runs[2], typical(runs, stepCost))
+	failed := result{MeanMS: 99, Failure: "stuck"}
+	assert.Equal(t, failed, typical(append(runs, failed), stepCost))
+}

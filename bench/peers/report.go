@@ -175,6 +175,7 @@ const method = `
 ## Method
 
 - The model is scripted and instant. A step's cost is the time from one reply to the next request, compaction and continue-as-new included. An empty cell was not run, or does not apply.
+- On the same server, the harness and the Go loop take five turns at the 100-step, open-ended, 200 B and 20-step workloads, and the median is shown. Every other cell runs once.
 - Each step reads a file of Go source, and the model checks that the result arrives. The CLI uses its own read and, as its open-ended tool, its own search; both number the lines. The harness shortens a 100 KB result for the model.
 - The server is the CLI's host unless it is called stock, which is ` + "`temporal server start-dev`" + ` on a file. The CLI's worker is in the host's process; every other worker has its own.
 - The durable peers run a short tool as a local activity and an open-ended one as a regular activity. They do not compact, and Microsoft's harness does so only in the 32k window. The model refuses no prompt for its size.

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -27,6 +29,14 @@ type result struct {
 	Summaries      int     `json:"summaries,omitempty"`
 	// TaskLostAt is the first step whose prompt lacked the task.
 	TaskLostAt int `json:"task_lost_at,omitempty"`
+}
+
+// typical returns the median of a cell's runs by a metric, unless one failed: then that one.
+func typical(runs []result, m metric) result {
+	if i := slices.IndexFunc(runs, func(r result) bool { return r.Failure != "" }); i >= 0 {
+		return runs[i]
+	}
+	return slices.SortedFunc(slices.Values(runs), func(a, b result) int { return cmp.Compare(m.of(a), m.of(b)) })[len(runs)/2]
 }
 
 // A metric is one figure of a result. It is zero where it was not measured.
