@@ -33,6 +33,8 @@ func TestMemoryIsListedPrintedAndSaved(t *testing.T) {
 		reader.run(0, "memory", id, "--save", id)
 		assert.Equal(t, "the finding", u.text(id+"/notes.md"))
 		reader.run(1, "memory", id, "--save", id)
+		reader.enter(strings.NewReader(reader.answer("export", id)), "import", "-", "--id", id+"-copy").ends(0)
+		assert.Equal(t, "the finding", reader.answer("memory", id+"-copy", "notes.md"))
 	}
 }
 

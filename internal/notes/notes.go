@@ -16,6 +16,7 @@ import (
 	"github.com/harness/harness/agent"
 )
 
+// Limits on files.
 const (
 	// MaxSize is the most bytes in a file, and MaxName in its name.
 	MaxSize = 1 << 20
