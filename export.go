@@ -34,16 +34,12 @@ type exportHeader struct {
 // Export writes the session's transcript, todos, mode and memory as one JSON
 // object, an entry a line. Its background agents are sessions of their own.
 func (s *Session) Export(ctx context.Context, w io.Writer) error {
-	record, err := s.Record(ctx)
+	record, err := s.snapshot(ctx)
 	if err != nil {
 		return err
 	}
 	header := exportHeader{Format: exportFormat, ID: record.ID, Title: record.Title, Settings: portable(record.Settings)}
-	memory, err := s.Memory(ctx)
-	if err != nil {
-		return err
-	}
-	if err := notes.Each(ctx, memory, func(file agent.File) error { header.Memory = append(header.Memory, file); return nil }); err != nil {
+	if err := notes.Each(ctx, record.memory, func(file agent.File) error { header.Memory = append(header.Memory, file); return nil }); err != nil {
 		return err
 	}
 
@@ -67,7 +63,7 @@ func (s *Session) Export(ctx context.Context, w io.Writer) error {
 			return err
 		}
 	}
-	closing, err := s.closingEntry(ctx, record, last)
+	closing, err := s.closingEntry(ctx, record.Record, last)
 	if err == nil && closing.Seq > 0 {
 		err = write(closing)
 	}

@@ -25,26 +25,18 @@ import (
 // [Config.MemoryDir] has no past, so that is copied as it is now.
 func (s *Session) Fork(ctx context.Context, step int, id string) (*Session, error) {
 	fork := s.c.Session(id)
-	origin, err := s.Record(ctx)
+	origin, err := s.snapshot(ctx)
 	if err := cmp.Or(err, fork.claim(ctx)); err != nil {
 		return nil, err
 	}
 	if step < 0 || step > origin.Steps || origin.Steps == 0 {
 		return nil, fmt.Errorf("session %s has %d steps, so it cannot be forked at step %d", s.id, origin.Steps, step)
 	}
-	before, err := payload.Checkpoint(origin)
+	at, err := s.entryOf(ctx, origin.Record, step)
 	if err != nil {
 		return nil, err
 	}
-	memory, err := s.Memory(ctx)
-	if err != nil {
-		return nil, err
-	}
-	at, err := s.entryOf(ctx, origin, step)
-	if err != nil {
-		return nil, err
-	}
-	closing, err := s.closingEntry(ctx, origin, at)
+	closing, err := s.closingEntry(ctx, origin.Record, at)
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +60,10 @@ func (s *Session) Fork(ctx context.Context, step int, id string) (*Session, erro
 	if err != nil {
 		return nil, err
 	}
+	before := origin.state
 	if dir := before.Outline.MemoryDir; dir != "" && settings.MemoryScope == "" {
 		own := notes.Open(s.c.store, dir, record.Key, "")
-		if err := notes.Each(ctx, memory, func(file agent.File) error { return notes.Put(ctx, own, file) }); err != nil {
+		if err := notes.Each(ctx, origin.memory, func(file agent.File) error { return notes.Put(ctx, own, file) }); err != nil {
 			return nil, err
 		}
 	}

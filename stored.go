@@ -53,21 +53,33 @@ func (s *Session) Preview(ctx context.Context, r Request) (string, error) {
 // Memory returns the session's memory files. Those in a [Config.MemoryDir] can
 // be had only where that folder is.
 func (s *Session) Memory(ctx context.Context) (agent.Files, error) {
+	snapshot, err := s.snapshot(ctx)
+	return snapshot.memory, err
+}
+
+// snapshot is what one read of the store says of a session.
+type snapshot struct {
+	agent.Record
+	state  payload.State
+	memory agent.Files
+}
+
+func (s *Session) snapshot(ctx context.Context) (snapshot, error) {
 	record, err := s.Record(ctx)
 	if err != nil {
-		return nil, err
+		return snapshot{}, err
 	}
 	state, err := payload.Checkpoint(record)
 	if err != nil {
-		return nil, err
+		return snapshot{}, err
 	}
 	dir := state.Outline.MemoryDir
 	if dir != "" {
 		if _, err := os.Stat(dir); err != nil {
-			return nil, fmt.Errorf("session %s keeps its memory in a folder of its worker's, which must be here too: %w", s.id, err)
+			return snapshot{}, fmt.Errorf("session %s keeps its memory in a folder of its worker's, which must be here too: %w", s.id, err)
 		}
 	}
-	return notes.Open(s.c.store, dir, record.Key, record.Settings.MemoryScope), nil
+	return snapshot{record, state, notes.Open(s.c.store, dir, record.Key, record.Settings.MemoryScope)}, nil
 }
 
 // Delete cancels the session if it is open, and removes it and its background
